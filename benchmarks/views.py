@@ -39,18 +39,30 @@ def by_hand(frame):
 def against_others():
     frame = data(10_000_000)
     bq, cache, duck = emulator(frame), by_hand(frame).collect(), duckdb.connect()
-    bq.load("t", DELTA)
     duck.execute(
-        f"CREATE TABLE t AS SELECT (hash(i) % 100)::BIGINT AS k, i % 1000 AS v FROM range({frame.height + 1000}) r(i)"
+        f"CREATE TABLE t AS SELECT (hash(i) % 100)::BIGINT AS k, i % 1000 AS v FROM range({frame.height}) r(i)"
     )
+
+    def append():
+        bq.query(REFRESH)
+        bq.load("t", DELTA)
 
     def merge():
         return pl.concat([cache.lazy(), by_hand(DELTA)]).group_by("k").sum().collect().to_dicts()
 
+    def append_in_duckdb():
+        duck.execute("INSERT INTO t FROM t LIMIT 1000")
+
+    def recompute():
+        return duck.execute(QUERY).fetchall()
+
+    append()
     assert sorted(read(bq), key=str) == sorted(merge(), key=str)
-    ours, polars, theirs = medians(lambda: read(bq), merge, lambda: duck.execute(QUERY).fetchall(), rounds=50)
-    yield row("Read cache plus 1,000 rows, on 10 million", ours, "DuckDB recomputing", theirs, 1 / 25)
+    _, ours, polars, _, theirs = medians(append, lambda: read(bq), merge, append_in_duckdb, recompute, rounds=100)
+    yield row("Read after appending 1,000 rows to 10 million", ours, "DuckDB recomputing", theirs, 1 / 25)
     yield row("The same", ours, "a Polars merge", polars, 3)
+    ours, theirs = medians(lambda: read(bq), recompute, rounds=100)
+    yield row("The same read again, straight after DuckDB's", ours, "DuckDB recomputing", theirs, 1 / 25)
 
     def rebuild():
         bq.query(f"CREATE OR REPLACE MATERIALIZED VIEW mv OPTIONS (enable_refresh = FALSE) AS {QUERY}; {REFRESH}")

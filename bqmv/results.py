@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import polars as pl
@@ -62,8 +63,8 @@ class Result:
         for values, f in zip(self.frame, self.fields, strict=True):
             convert = _converter(f.type)
             columns.append(map(convert, values.to_list()) if convert else values.to_list())
-        names = [f.name for f in self.fields]
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        names = repeat([f.name for f in self.fields])
+        return list(map(dict, map(zip, names, zip(*columns, strict=True))))
 
     def to_polars(self) -> pl.DataFrame:
         frame = pl.DataFrame(schema={f.name: f.type.dtype for f in self.fields}) if self.frame is None else self.frame

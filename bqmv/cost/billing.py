@@ -1,6 +1,5 @@
 """Bytes processed, bytes billed and on-demand prices."""
 
-import operator
 from collections.abc import Iterable
 
 from bqmv.cost.sizes import Portion, SizeModel, counted_once
@@ -69,10 +68,12 @@ def bill(portions: Iterable[Portion], model: SizeModel) -> Bill:
     reads: dict[tuple[str, str], Read] = {}
     for portion in counted_once(portions):
         key = portion.wildcard or str(portion.table), portion.source
-        before, size = reads.get(key) or Read(*key, 0), model.size(portion)
-        read = *key, before.bytes + size, before.upper_bound or (portion.upper_bound and size > 0)
-        low, high = map(operator.add, before.bounds, model.bounds(portion) or (size, size))
-        reads[key] = Read(*read) if low == high else EstimatedRead(*read, low, high)
+        size = model.size(portion)
+        (low, high), upper_bound = model.bounds(portion) or (size, size), portion.upper_bound and size > 0
+        if before := reads.get(key):
+            size, upper_bound = size + before.bytes, upper_bound or before.upper_bound
+            low, high = low + before.bounds[0], high + before.bounds[1]
+        reads[key] = Read(*key, size, upper_bound) if low == high else EstimatedRead(*key, size, upper_bound, low, high)
     processed = sum(read.bytes for read in reads.values())
     return Bill(tuple(reads.values()), processed, billed(processed, len({table for table, _ in reads})))
 

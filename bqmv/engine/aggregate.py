@@ -1,6 +1,7 @@
 """GROUP BY: computes aggregates, their states, or merges of states, in one Polars `group_by`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -35,8 +36,7 @@ def aggregate(
         reducer = reducers[column] = reducer_of(call)
         sources = [names[child] for child in expr.children]
         if isinstance(expr, Merge):
-            assert reducer.merge is not None
-            steps.append(reducer.merge(pl.col(sources[0])).alias(column.key))
+            steps.append(_merge(reducer, sources[0], column.key))
             continue
         if call.distinct and not reducer.sees_repeats:
             rows = rows.with_columns(_without_repeats(pl.col(sources[0]), call, groups).alias(column.key))
@@ -44,9 +44,11 @@ def aggregate(
         if reducer.prepare:
             rows = rows.with_columns(reducer.prepare(rows.get_column(sources[0])).alias(column.key))
             sources[0] = column.key
-        steps.append(reducer.start(Rows([rows.get_column(name) for name in sources])).alias(column.key))
+        steps.append(_start(reducer, reducer.rows(rows, sources), column.key))
 
     states = _reduce(rows, groups, steps, in_order=any(reducer.rounds for reducer in reducers.values()))
+    if 0 < states.width == len(keys) + len(aggregates) and not any(isinstance(e, AggregateCall) for _, e in aggregates):
+        return states
     columns = [states.get_column(column.key) for column, _ in keys]
     for column, expr in aggregates:
         state = states.get_column(column.key)
@@ -54,6 +56,19 @@ def aggregate(
     return frame_of(columns) if columns else pl.DataFrame(height=1)
 
 
+# On a small delta, building these expressions would take a third as long as computing them.
+@lru_cache(maxsize=1024)
+def _start(reducer: Reducer, rows: Rows, name: str) -> pl.Expr:
+    return reducer.start(rows).alias(name)
+
+
+@lru_cache(maxsize=1024)
+def _merge(reducer: Reducer, states: str, name: str) -> pl.Expr:
+    assert reducer.merge is not None
+    return reducer.merge(pl.col(states)).alias(name)
+
+
+@lru_cache(maxsize=1024)
 def _grouped_by(key: Column) -> pl.Expr:
     if needs_group_key(key.type):
         return group_key(pl.col(key.key), key.type).alias(f"{key.key} key")

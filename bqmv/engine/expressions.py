@@ -56,9 +56,14 @@ class Evaluator:
 
     def frame(self, frame: pl.DataFrame, named: Iterable[tuple[str, Expr]]) -> pl.DataFrame:
         """A frame of the same height with one column for each name."""
+        wanted = dict(named)
+        if [isinstance(e, Column) and e not in self.outer and e.key for e in wanted.values()] == frame.columns:
+            renamed = frame.clone()
+            renamed.columns = list(wanted)
+            return renamed
         columns: dict[str, pl.Series | None] = {}
         computed = []
-        for name, expr in named:
+        for name, expr in wanted.items():
             if isinstance(expr, Column) and expr not in self.outer:
                 columns[name] = frame.get_column(expr.key).alias(name)
             elif isinstance(value := self._evaluate(expr, frame), pl.Series):

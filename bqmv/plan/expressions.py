@@ -197,7 +197,10 @@ class AggregateCall(Expr):
     having: SortKey | None = None  # HAVING MAX is descending, HAVING MIN ascending.
     safe: bool = False
 
-    @property
+    def __hash__(self) -> int:
+        return hash((self.name, self.args))
+
+    @cached_property
     def children(self) -> tuple[Expr, ...]:
         return (*self.args, *(key.expr for key in (*self.order, *filter(None, [self.having]))))
 

@@ -6,13 +6,16 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import TypeVar
 
+from bqmv.errors import unsupported
 from bqmv.frozen import frozen
-from bqmv.plan.catalog import TableName
+from bqmv.plan.catalog import Field, TableName
 from bqmv.plan.expressions import NOW, TODAY, USER
 from bqmv.plan.nodes import History, ViewPart
-from bqmv.results import Result
+from bqmv.plan.types import INTERVAL
+from bqmv.results import Result, distinct_names
 from bqmv.sql.binder.context import Uses
 from bqmv.sql.binder.dml import Dml
 from bqmv.storage.catalog import Catalog
@@ -35,9 +38,27 @@ class Prepared:
     dml: Dml | None = None
     last: tuple[object, Routed, datetime] | None = None  # What the latest route depended on, itself, and its expiry.
 
-    @property
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """Those of a query's result."""
+        types = [column.type for column in self.router.plan.columns]
+        if any(INTERVAL in type_.walk() for type_ in types):
+            raise unsupported("INTERVAL as a result column (cast it to STRING)")
+        return tuple(map(Field, distinct_names(self.names), types))
+
+    @cached_property
     def reads_metadata(self) -> bool:
         return any(scan.schema.kind == "INFORMATION_SCHEMA" for scan in self.router.plan.scans)
+
+    @cached_property
+    def is_repeatable(self) -> bool:
+        """Whether BigQuery may cache its result."""
+        plan = self.router.plan
+        if self.reads_metadata or not self.uses.parameters.isdisjoint((NOW, TODAY, USER)):
+            return False
+        if any(scan.wildcard or isinstance(scan.source, History) for scan in plan.scans):
+            return False
+        return not plan.is_volatile
 
 
 def _remember(entries: OrderedDict[Hashable, V], key: Hashable, value: V) -> None:
@@ -98,7 +119,7 @@ class ResultsCache:
             for base in (*self._views[name].definition.bases, *self._views[name].definition.uses.views)
         ]
         tables = tuple({*views, *bases, *prepared.uses.views, *(scan.schema.name for scan in scans)})
-        if not routed.stale and self.streaming.isdisjoint(tables) and _is_repeatable(prepared):
+        if not routed.stale and self.streaming.isdisjoint(tables) and prepared.is_repeatable:
             size = 0 if result.frame is None else int(result.frame.estimated_size())
             _remember(
                 self._entries, key, _Entry(result, self._catalog.clock.now, tables, self._stamp(tables, prepared), size)
@@ -123,12 +144,3 @@ class ResultsCache:
 
         bodies = tuple((routine.parameters, routine.returns, routine.sql) for routine in prepared.uses.routines)
         return tuple(map(version, names)), bodies, self.streaming.isdisjoint(names)
-
-
-def _is_repeatable(prepared: Prepared) -> bool:
-    plan, parameters = prepared.router.plan, prepared.uses.parameters
-    if prepared.reads_metadata or not parameters.isdisjoint((NOW, TODAY, USER)):
-        return False
-    if any(scan.wildcard or isinstance(scan.source, History) for scan in plan.scans):
-        return False
-    return not plan.is_volatile

@@ -1,12 +1,10 @@
 """SELECT."""
 
 from bqmv.cost.billing import Bill
-from bqmv.errors import unsupported
 from bqmv.jobs import Outcome
 from bqmv.optimizer.folding import drop_empty_limits
 from bqmv.plan.catalog import Field
-from bqmv.plan.types import INTERVAL
-from bqmv.results import Result, distinct_names
+from bqmv.results import Result
 from bqmv.sql import syntax
 from bqmv.sql.binder.context import Context
 from bqmv.sql.binder.queries import bind_query
@@ -25,16 +23,9 @@ def prepare_query(session: Session, query: syntax.Query, text: str) -> Prepared:
     return session.prepare(text, bind)
 
 
-def output_fields(prepared: Prepared) -> tuple[Field, ...]:
-    types = (column.type for column in prepared.router.plan.columns)
-    return tuple(map(Field, distinct_names(prepared.names), types))
-
-
 def run_query(session: Session, query: syntax.Query, text: str) -> Outcome:
     prepared, settings, cache = prepare_query(session, query, text), session.settings, session.warehouse.results
-    fields = output_fields(prepared)
-    if any(INTERVAL in f.type.walk() for f in fields):
-        raise unsupported("INTERVAL as a result column (cast it to STRING)")
+    fields = prepared.fields
     shareable = not (session.scratch or session.transaction)
     values = session.values
     key = (

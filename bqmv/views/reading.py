@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -22,8 +22,8 @@ from bqmv.storage import blocks
 from bqmv.storage.blocks import Partition
 from bqmv.storage.changes import change_history
 from bqmv.storage.history import rewind
-from bqmv.views.state import Views
-from bqmv.views.validity import Serving, current, within_staleness
+from bqmv.views.state import View, Views
+from bqmv.views.validity import Serving, current, situation, within_staleness
 
 
 @frozen
@@ -64,6 +64,7 @@ class Reader:
     system_view: Callable[[Scan], Portion] = _no_system_views
     servings: dict[tuple[TableName, bool], Serving] = field(default_factory=dict)
     watched_clock: bool = False  # Whether what it has found could change within a day, with no commit or refresh.
+    _by_situation: dict[Hashable, Serving] = field(default_factory=dict)
 
     def serving(self, name: TableName, may_be_stale: bool) -> Serving:
         if (name, may_be_stale) not in self.servings:
@@ -72,10 +73,14 @@ class Reader:
             # Unmerged changes leave the time-travel window after two days at the soonest.
             aging = view.cache is not None and (catalog.clock.now - view.cache.watermark).days >= 1
             self.watched_clock |= bool(limit) or aging
-            self.servings[name, may_be_stale] = (
-                within_staleness(view, limit, catalog) if limit else current(view, catalog)
-            )
+            self.servings[name, may_be_stale] = within_staleness(view, limit, catalog) if limit else self._current(view)
         return self.servings[name, may_be_stale]
+
+    def _current(self, view: View) -> Serving:
+        key = situation(view, self.views.catalog)
+        if key not in self._by_situation:
+            self._by_situation[key] = current(view, self.views.catalog)
+        return self._by_situation[key]
 
     def resolve(self, plan: Plan) -> Resolved:
         portions = {scan: self._portions(scan) for scan in plan.scans}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from datetime import datetime, timedelta
 
@@ -127,6 +127,16 @@ def current(view: View, catalog: Catalog) -> Serving:
     ):
         reasons.append("OUT_OF_TIME_TRAVEL_WINDOW")
     return _after(view, commits, reasons, catalog)
+
+
+def situation(view: View, catalog: Catalog) -> Hashable:
+    """All that `current` depends on, so that views which lack the same commits can share its answer."""
+    if view.cache is None:
+        return None
+    definition, number = view.definition, view.cache.reflects
+    lacking = tuple([(name, len(catalog.history.since(name, number))) for name in definition.bases])
+    lost = bool(view.redefined_since(number)), bool(forgotten_since(view, number, catalog))
+    return lacking, lost, definition.driving, definition.aligned
 
 
 def within_staleness(view: View, limit: timedelta | None, catalog: Catalog) -> Serving:

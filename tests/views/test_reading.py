@@ -342,3 +342,34 @@ def test_a_view_does_not_outlive_its_logical_view(shop):
 def test_the_size_of_a_view_is_that_of_its_cache(shop):
     create(shop, BY_SHOP)
     assert ordered(read(shop, "SELECT row_count, size_bytes FROM d.__TABLES__ WHERE table_id = 'mv'")) == [(2, 48)]
+
+
+def test_views_on_one_table_each_lack_their_own_changes(shop):
+    create(shop, DAILY, "PARTITION BY day", "early")
+    shop.query(APPEND)
+    create(shop, DAILY, "PARTITION BY day", "late")
+    create(shop, DAILY, "PARTITION BY day", "twin")
+    names = ("early", "late", "twin")
+    job = read(shop, " UNION ALL ".join(f"SELECT SUM(total) FROM {name}" for name in names))
+    assert ordered(job) == [(153,)] * 3
+    assert [use.route for use in job.materialized_views] == ["cache+delta", "cache", "cache"]
+
+
+@pytest.mark.parametrize(
+    ("spared", "lost", "change"),
+    [
+        (f"PARTITION BY day AS {DAILY}", f"AS {DAILY}", "DELETE sales WHERE amount = 50"),
+        (
+            "AS SELECT SUM(amount) AS total FROM sales JOIN shops USING (shop)",
+            "AS SELECT SUM(amount) AS total FROM shops JOIN sales USING (shop)",
+            "INSERT sales VALUES ('2026-01-02', 1, 'c', -50)",
+        ),
+    ],
+)
+def test_one_change_spares_one_view_and_invalidates_another(shop, spared, lost, change):
+    shop.query(f"CREATE MATERIALIZED VIEW spared {spared}; CREATE MATERIALIZED VIEW lost {lost}")
+    shop.advance("1s")
+    shop.query(change)
+    job = read(shop, "SELECT SUM(total) FROM spared UNION ALL SELECT SUM(total) FROM lost")
+    assert ordered(job) == [(100,)] * 2
+    assert [use.route for use in job.materialized_views] == ["cache+delta", "base"]

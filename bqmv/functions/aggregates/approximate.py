@@ -104,7 +104,7 @@ def _approx_top(call: AggregateCall) -> Reducer:
         if (weights < 0).any() or (weight == FLOAT64 and weights.is_nan().any()):
             raise BigQueryError("APPROX_TOP_SUM does not support negative or NaN weights")
         by_value = pairs.group_by("group", key=group_key(pl.col("0"), value), maintain_order=True)
-        totals = by_value.agg(pl.col("0").first(), adder.start(Rows([weights])).alias("1"))
+        totals = by_value.agg(pl.col("0").first(), adder.start(adder.rows(pairs, ["1"])).alias("1"))
         totals = totals.with_columns(adder.finish(totals.get_column("1")).alias("1"))
         ranked = totals.sort("1", descending=True, nulls_last=True, maintain_order=True)
         tops = ranked.group_by("group").agg(top=pl.struct("0", "1").head(number))

@@ -20,16 +20,19 @@ Fold = Callable[[pl.Expr], pl.Expr]
 class Rows:
     """An aggregate's input: a column for each argument, and then for each key of ORDER BY or HAVING."""
 
-    columns: Sequence[pl.Series]  # Over all groups, for choosing a cheaper way to the same state.
+    names: tuple[str, ...]
+    # What holds for the first column over all groups, for choosing a cheaper way to the same state.
+    has_nulls: bool = True
+    is_tame: bool = False
 
     def __getitem__(self, position: int) -> pl.Expr:
-        return pl.col(self.columns[position].name)
+        return pl.col(self.names[position])
 
     def after(self, count: int) -> list[pl.Expr]:
-        return [pl.col(column.name) for column in self.columns[count:]]
+        return [pl.col(name) for name in self.names[count:]]
 
 
-@frozen
+@frozen(eq=False)
 class Reducer:
     """What one call of an aggregate does. Queries, windows, refreshes and roll-ups are all made of these steps."""
 
@@ -40,8 +43,16 @@ class Reducer:
     stored_size: Callable[[pl.Series], int] | None = None  # Of a column of states. By default, that of their values.
     running: Fold | None = None  # A shortcut for windows: each state merged with all those before it.
     prepare: Callable[[pl.Series], pl.Series] | None = None  # Replaces the first argument, before any grouping.
+    is_tame: Callable[[pl.Series], bool] | None = None  # Whether the first argument lets `start` leave out its guards.
     rounds: bool = False  # Whether the last bits of the state depend on the order of additions.
     sees_repeats: bool = False  # Whether `start` applies DISTINCT itself. For the others, repeats arrive as NULL.
+
+    def rows(self, frame: pl.DataFrame, names: Sequence[str]) -> Rows:
+        """Describes the frame's columns of these names to `start`."""
+        if not names:
+            return Rows(())
+        first = frame.get_column(names[0])
+        return Rows(tuple(names), first.has_nulls(), self.is_tame is not None and self.is_tame(first))
 
 
 @frozen

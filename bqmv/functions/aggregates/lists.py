@@ -25,7 +25,7 @@ def unless_empty(lists: pl.Series, value: pl.Expr) -> pl.Series:
 
 def kept(call: AggregateCall, rows: Rows, ignore_nulls: bool) -> pl.Expr | None:
     """Which rows are left after IGNORE NULLS and DISTINCT, unless all are."""
-    conditions = [rows[0].is_not_null()] if ignore_nulls and rows.columns[0].has_nulls() else []
+    conditions = [rows[0].is_not_null()] if ignore_nulls and rows.has_nulls else []
     if call.distinct:
         conditions.append(group_key(rows[0], call.args[0].type).is_first_distinct())
     return pl.all_horizontal(conditions) if conditions else None

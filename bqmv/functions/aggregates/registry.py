@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import polars as pl
@@ -158,6 +158,7 @@ def with_constants(call: AggregateCall, value: Callable[[Expr], Any]) -> Aggrega
     return replace(call, args=args, limit=limit)
 
 
+@lru_cache(maxsize=1024)
 def reducer_of(call: AggregateCall) -> Reducer:
     entry = entry_of(call)
     assert isinstance(entry, Aggregate), call

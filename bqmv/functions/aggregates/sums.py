@@ -40,7 +40,7 @@ def _countif(call: AggregateCall) -> Reducer:
 
 
 def _present(rows: Rows) -> pl.Expr:
-    return rows[0].count() if rows.columns[0].has_nulls() else pl.len()
+    return rows[0].count() if rows.has_nulls else pl.len()
 
 
 @frozen
@@ -52,6 +52,7 @@ class _Total:
     sum: Callable[[pl.Series], pl.Series]
     mean: Callable[[pl.Series], pl.Series]
     width: int  # The logical bytes of a sum.
+    is_tame: Callable[[pl.Series], bool] | None = None
 
 
 @aggregate(
@@ -93,6 +94,7 @@ def totalling(name: str, kind: str) -> Reducer:
         finish=total.sum if name == "SUM" else total.mean,
         stored_size=stored_size,
         running=lambda states: pl.struct(states.struct.field(part).cum_sum() for part in parts),
+        is_tame=total.is_tame,
         rounds=kind == "FLOAT64",
     )
 
@@ -112,15 +114,18 @@ def _unless_empty(states: pl.Series, value: pl.Expr) -> pl.Series:
     return states.struct.unnest().select(pl.when(pl.col("count") > 0).then(value)).to_series()
 
 
+def _fit_64_bits(integers: pl.Series) -> bool:
+    """On many rows, proving that 64 bits are enough is quicker than adding in 128."""
+    return integers.len() > 10_000 and _magnitude(integers) * integers.len() < 2**63
+
+
 def _add_integers(rows: Rows) -> Mapping[str, pl.Expr]:
-    column = rows.columns[0]
-    # On many rows, proving that 64 bits are enough is quicker than adding in 128.
-    narrow = column.len() > 10_000 and _magnitude(column) * column.len() < 2**63
-    return {"sum": (rows[0] if narrow else rows[0].cast(pl.Int128)).sum()}
+    return {"sum": (rows[0] if rows.is_tame else rows[0].cast(pl.Int128)).sum()}
 
 
 def _integer_sum(states: pl.Series) -> pl.Series:
-    wide = _part(states, "sum") if _part(states, "count").min() else _unless_empty(states, pl.col("sum"))
+    wide, counts = states.struct.unnest().get_columns()
+    wide = wide if counts.min() else _unless_empty(states, pl.col("sum"))
     sums = wide.cast(pl.Int64, strict=False)
     if sums.null_count() > wide.null_count():
         raise BigQueryError("Error in SUM aggregation: integer overflow")
@@ -131,10 +136,13 @@ def _integer_mean(states: pl.Series) -> pl.Series:
     return _unless_empty(states, pl.col("sum").cast(pl.Float64) / pl.col("count"))
 
 
+def _are_finite(floats: pl.Series) -> bool:
+    return math.isfinite(floats.sum())
+
+
 def _add_floats(rows: Rows) -> Mapping[str, pl.Expr]:
     """Counting the inputs that are infinite or NaN tells such a sum from one that overflows."""
-    all_finite = math.isfinite(rows.columns[0].sum())
-    return {"sum": rows[0].sum(), "unbounded": _ZERO if all_finite else rows[0].is_finite().not_().sum()}
+    return {"sum": rows[0].sum(), "unbounded": _ZERO if rows.is_tame else rows[0].is_finite().not_().sum()}
 
 
 def _float_sum(states: pl.Series) -> pl.Series:
@@ -148,10 +156,14 @@ def _float_mean(states: pl.Series) -> pl.Series:
     return _float_sum(states) / _part(states, "count")
 
 
+def _fit_128_bits(numerics: pl.Series) -> bool:
+    return _magnitude(numerics.to_physical()) < 2**80
+
+
 def _add_numerics(rows: Rows) -> Mapping[str, pl.Expr]:
     """The sum, in billionths, is `high` * 2**64 + `low`. Two large values would overflow a single Int128."""
     billionths = rows[0].to_physical()
-    if _magnitude(rows.columns[0].to_physical()) < 2**80:
+    if rows.is_tame:
         return {"high": _ZERO, "low": billionths.sum()}
     high = billionths.truncdiv(_LIMB)
     return {"high": high.sum(), "low": (billionths - high * _LIMB).sum()}
@@ -213,8 +225,10 @@ def _interval_mean(states: pl.Series) -> pl.Series:
 
 _WIDE = pl.Int128()
 _TOTALS = {
-    "INT64": _Total({"sum": _WIDE}, _add_integers, _integer_sum, _integer_mean, 8),
-    "FLOAT64": _Total({"sum": pl.Float64(), "unbounded": pl.Int64()}, _add_floats, _float_sum, _float_mean, 8),
-    "NUMERIC": _Total({"high": _WIDE, "low": _WIDE}, _add_numerics, _numeric_sum, _numeric_mean, 16),
+    "INT64": _Total({"sum": _WIDE}, _add_integers, _integer_sum, _integer_mean, 8, _fit_64_bits),
+    "FLOAT64": _Total(
+        {"sum": pl.Float64(), "unbounded": pl.Int64()}, _add_floats, _float_sum, _float_mean, 8, _are_finite
+    ),
+    "NUMERIC": _Total({"high": _WIDE, "low": _WIDE}, _add_numerics, _numeric_sum, _numeric_mean, 16, _fit_128_bits),
     "INTERVAL": _Total(dict.fromkeys(_INTERVAL_LIMITS, _WIDE), _add_intervals, _interval_sum, _interval_mean, 16),
 }
