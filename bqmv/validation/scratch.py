@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bqmv.plan.catalog import TableName
 from bqmv.sql import commands
 from bqmv.sql.commands import Path
-from bqmv.sql.parser.cursor import RESERVED
+from bqmv.sql.parser.tokens import RESERVED
 from bqmv.sql.syntax import Query
 from bqmv.statements.session import Settings
 from bqmv.validation.names import Name, refusal, walk

@@ -88,3 +88,11 @@ def test_a_real_dump_loads(psql, postgres_server, options):
     command = [program.with_name("pg_dump"), *address, "--no-owner", "--no-privileges", "--no-comments", *options]
     dump = subprocess.run(command, check=True, capture_output=True, encoding="utf-8", env={}).stdout
     assert transcript(bqmv.Emulator(), f"{dump}SELECT * FROM d.v", "postgres") == "a|0.5|8|2026-01-01 00:00:00+00|1"
+
+
+@pytest.mark.parametrize("dialect", ["oracle", "postgres"])
+def test_a_template_comment_is_not_skipped(dialect):
+    bq = bqmv.Emulator(default_dataset="d")
+    bq.query("CREATE TABLE t (a INTEGER)", dialect=dialect)
+    with pytest.raises(bqmv.BigQueryError):
+        bq.query("DELETE FROM t {# WHERE a = 1 #}", dialect=dialect)

@@ -17,7 +17,7 @@ from bqmv.frozen import frozen
 from bqmv.migration.dialects import Dialect, Failure
 from bqmv.migration.translation import dates
 from bqmv.plan.catalog import TableName
-from bqmv.sql.parser.cursor import RESERVED
+from bqmv.sql.parser.tokens import RESERVED
 
 # Each family is in order of width.
 INTEGERS = ("INT32", "INT64")

@@ -7,8 +7,8 @@ from bqmv.errors import BigQueryError, unsupported
 from bqmv.plan.types import Type
 from bqmv.sql import commands
 from bqmv.sql.commands import Alteration, ColumnDefinition, Layout, Source
-from bqmv.sql.parser.cursor import syntax_error
 from bqmv.sql.parser.queries import QueryParser
+from bqmv.sql.parser.tokens import syntax_error
 from bqmv.sql.syntax import Node, Table
 
 _KINDS = ("SCHEMA", "TABLE", "SNAPSHOT TABLE", "VIEW", "MATERIALIZED VIEW", "FUNCTION")

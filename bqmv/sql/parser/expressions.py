@@ -11,7 +11,8 @@ from bqmv.plan.expressions import FALSE, TRUE, Literal
 from bqmv.plan.types import BYTES, FLOAT64, INT64, STRING, StructField, Type, array_of, scalar_type
 from bqmv.sql import syntax
 from bqmv.sql.commands import Options
-from bqmv.sql.parser.cursor import STRINGS, Cursor, syntax_error
+from bqmv.sql.parser.cursor import Cursor
+from bqmv.sql.parser.tokens import STRINGS, syntax_error
 from bqmv.sql.syntax import Aliased, Constant, Function, Node, Operation, Ordered
 
 _NOT, _COMPARISON, _UNARY = 3, 4, 11

@@ -6,8 +6,8 @@ from sqlglot.tokenizer_core import TokenType
 
 from bqmv.errors import unsupported
 from bqmv.sql import syntax
-from bqmv.sql.parser.cursor import STRINGS, syntax_error
 from bqmv.sql.parser.expressions import ExpressionParser
+from bqmv.sql.parser.tokens import STRINGS, syntax_error
 from bqmv.sql.syntax import Aliased, Node, Query
 
 _SET_OPERATORS = ("UNION", "INTERSECT", "EXCEPT")

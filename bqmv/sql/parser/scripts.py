@@ -3,8 +3,8 @@
 from bqmv.errors import SqlError, unsupported
 from bqmv.sql import commands
 from bqmv.sql.commands import Statement
-from bqmv.sql.parser.cursor import syntax_error
 from bqmv.sql.parser.ddl import DdlParser
+from bqmv.sql.parser.tokens import syntax_error
 from bqmv.sql.syntax import Default, Node, Table
 
 _CONTROL_FLOW = (

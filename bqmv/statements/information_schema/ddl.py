@@ -10,7 +10,7 @@ from bqmv.plan.catalog import Field, TableSchema
 from bqmv.plan.partitioning import Partitioning
 from bqmv.plan.types import BOOL, FLOAT64, INT64, INTERVAL, STRING, TIMESTAMP, Type
 from bqmv.plan.values import Interval
-from bqmv.sql.parser.cursor import RESERVED
+from bqmv.sql.parser.tokens import RESERVED
 from bqmv.statements.information_schema.system_view import location_of
 from bqmv.storage.tables import Dataset
 
