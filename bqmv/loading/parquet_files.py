@@ -15,24 +15,29 @@ from bqmv.loading.faults import earliest, invalid, unreadable
 from bqmv.loading.frames import convert_exactly, detect_fields, fit_frame, leaf_type
 from bqmv.loading.lines import reading
 from bqmv.loading.options import LoadOptions
+from bqmv.loading.parquet_pages import pages_add_up
 from bqmv.plan.catalog import Field
 from bqmv.plan.types import BYTES, DATETIME, OPAQUE_KINDS, STRING, TIMESTAMP, Type
 from bqmv.plan.values import regroup
 
 BATCH_ROWS = 1_000_000
+_DAMAGED = "Input file is not in Parquet format, or is damaged"
 # Digits before and after the point, in the order in which the types are tried.
 _DECIMAL_DIGITS = {"NUMERIC": (29, 9), "BIGNUMERIC": (38, 38), "STRING": (38, 38)}
 
 
 def detect_parquet(files: Sequence[SourceFile], options: LoadOptions) -> tuple[Field, ...]:
     """The file whose name sorts last gives the schema."""
-    schema = _read(max(files, key=lambda file: file.uri), options, 0, 0).schema
+    last = max(files, key=lambda file: file.uri)
+    _check_pages(last)
+    schema = _read(last, options, 0, 0).schema
     return detect_fields(schema, options, partial(_detected_type, options=options))
 
 
 def read_parquet(files: Sequence[SourceFile], fields: Sequence[Field], options: LoadOptions) -> Iterator[pl.DataFrame]:
     convert = partial(_convert, options=options)
     for file in files:
+        _check_pages(file)
         for start in itertools.count(0, BATCH_ROWS):
             source = _read(file, options, start, BATCH_ROWS)
             try:
@@ -47,13 +52,19 @@ def read_parquet(files: Sequence[SourceFile], fields: Sequence[Field], options: 
                 break
 
 
+def _check_pages(file: SourceFile) -> None:
+    with reading(file), file.path.open("rb") as stream:
+        if not pages_add_up(stream):
+            raise unreadable(f"{_DAMAGED}: its footer or a page header is invalid.", file.uri)
+
+
 @contextmanager
 def _decoding(file: SourceFile) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         detail = clip(str(error).partition("\n")[0], 200)
-        raise unreadable(f"Input file is not in Parquet format, or is damaged: {detail}.", file.uri) from None
+        raise unreadable(f"{_DAMAGED}: {detail}.", file.uri) from None
 
 
 def _read(file: SourceFile, options: LoadOptions, start: int, rows: int) -> pl.DataFrame:

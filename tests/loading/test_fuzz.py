@@ -1,8 +1,10 @@
 """Damaged files end in a result or in one of bqmv's two errors."""
 
+import io
 import random
 from collections import Counter
 
+import polars as pl
 import pytest
 
 from bqmv.errors import BigQueryError, UnsupportedError
@@ -76,4 +78,24 @@ def outcome(read, format_, seed):
 def test_damaged_files(read, format_, count):
     outcomes = Counter(outcome(read, format_, seed) for seed in range(count))
     assert outcomes["loaded"] > 5
+    assert outcomes["refused"] > 5
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "zstd"])
+@pytest.mark.parametrize("count", [40, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_damaged_parquet(read, compression, count):
+    numbers = [i if i % 7 else None for i in range(300)]
+    frame = pl.DataFrame({"a": numbers, "s": [n and f"x{n % 9}" for n in numbers], "l": [[n, 2] for n in numbers]})
+    frame.write_parquet(sound := io.BytesIO(), compression=compression)
+    outcomes = Counter()
+    for rng in map(random.Random, range(count)):
+        data = bytearray(sound.getvalue())
+        for _ in range(rng.randint(1, 3)):
+            data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), 1, 127, 255])
+        try:
+            rows(read(bytes(data), format="PARQUET"))
+            outcomes["loaded"] += 1
+        except (BigQueryError, UnsupportedError):
+            outcomes["refused"] += 1
+    assert outcomes["loaded"] > 0
     assert outcomes["refused"] > 5

@@ -55,6 +55,23 @@ def test_decimal_target_types(read):
         read(data, format="PARQUET", decimal_target_types=["NUMERIC", "BIGNUMERIC"])
 
 
+def test_a_negative_count_in_a_page_header_is_refused(read):
+    data = parquet(a=[None, *range(299)])
+    count = b"\x2c\x15\xd8\x04"  # The data page's header opens with its 300 values.
+    assert data.count(count) == 1
+    with refused("damaged", "gs://b/0"):
+        read(data.replace(count, b"\x2c\x15\xff\x04"), format="PARQUET")
+
+
+@pytest.mark.parametrize("version", ["V1", "V2"])
+@pytest.mark.parametrize("count", [0, 10_000])
+def test_row_groups_and_dictionaries_of_another_writer(read, tmp_path, version, count):
+    select = f"SELECT i, (i % 3)::TEXT s, [i, NULL][:i % 2] l FROM range({count}) r(i)"
+    duckdb.sql(f"COPY ({select}) TO '{tmp_path}/duck' (FORMAT parquet, ROW_GROUP_SIZE 2048, PARQUET_VERSION {version})")
+    loaded = read((tmp_path / "duck").read_bytes(), format="PARQUET", enable_list_inference=True)
+    assert rows(loaded) == [(i, str(i % 3), (i,)[: i % 2]) for i in range(count)]
+
+
 def test_given_fields(read):
     data = parquet(t=[datetime(2024, 1, 2)], e=[b"a"], extra=[1])
     options = {"format": "PARQUET", "enum_as_string": True, "ignore_unknown_values": True}
