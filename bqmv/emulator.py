@@ -14,7 +14,7 @@ from bqmv.cost.sizes import SizeModel
 from bqmv.errors import BigQueryError, SqlError
 from bqmv.jobs import Job
 from bqmv.loading import Buckets, Loaded, LoadOptions, Scanned, SourceFile, format_of, read_frame, scan_files
-from bqmv.plan.catalog import Field
+from bqmv.plan.catalog import Field, path_of
 from bqmv.sql import commands
 from bqmv.statements import runner
 from bqmv.statements.explain import explain
@@ -121,9 +121,7 @@ class Emulator:
             named = {name.lower(): value for name, value in options.items()}
             return scan_files(files, LoadOptions.from_mapping({"format": format_of(Path(uri)), **named}), fields)
 
-        node = commands.Load(
-            tuple(table.replace("`", "").split(".")), False, False, commands.Layout(), None, False, (), at=0
-        )
+        node = commands.Load(path_of(table), False, False, commands.Layout(), None, False, (), at=0)
         job = (warehouse.new_id(), self.project, "", self.now)
         try:
             with runner.open_session(warehouse, Settings(self.project, self.default_dataset)) as session:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from bqmv.emulator import Emulator, Parameters
 from bqmv.jobs import Job
+from bqmv.plan.catalog import path_of
 from bqmv.statements.session import Session, Settings
 
 __all__ = ["assert_scans_at_most", "assert_uses_view"]
@@ -20,7 +21,7 @@ def assert_uses_view(
         raise ValueError(f"route must be one of {', '.join(_ROUTES)}, not {route!r}")
     session = Session(bq._warehouse, Settings(bq.project, bq.default_dataset))
     # Looking the view up tells a misspelt name from a view that is not used.
-    name = str(bq._warehouse.views[session.name(tuple(view.replace("`", "").split(".")))].name)
+    name = str(bq._warehouse.views[session.name(path_of(view))].name)
 
     def complaint(job: Job) -> str | None:
         uses = [use for statement in job.children or [job] for use in statement.materialized_views]

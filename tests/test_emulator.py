@@ -31,6 +31,12 @@ def test_a_parameter_without_a_type_is_refused(bq, value):
         bq.query("SELECT @p", {"p": value})
 
 
+@pytest.mark.parametrize("name", ["t", "d.t", "`test-project.d`.t", "test-project:d.t"])
+def test_the_spellings_of_a_table_to_load(bq, name):
+    bq.load(name, pl.DataFrame({"a": [1]}))
+    assert rows(bq, "SELECT a FROM d.t") == [(1,)]
+
+
 def test_zero_and_minus_zero_are_not_one_constant(bq):
     assert rows(bq, "SELECT IEEE_DIVIDE(1, 0.0), IEEE_DIVIDE(1, -0.0)") == [(float("inf"), float("-inf"))]
 

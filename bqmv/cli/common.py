@@ -1,4 +1,4 @@
-"""What the subcommands share: their options, and the names that they need from `scripts` and `output`.
+"""The options that the subcommands share.
 
     @click.command()
     @script_arguments       # FILES, --dialect and --encoding, as `scripts`
@@ -21,34 +21,12 @@ from typing import Any
 
 import click
 
-from bqmv.cli.output import Failure, echo, echo_json, exit_status, printable, table, value_text, warn
-from bqmv.cli.scripts import Script, ScriptFailure, Step, execute, read_script
+from bqmv.cli.scripts import read_script
 from bqmv.clock import parse_moment
 from bqmv.emulator import Emulator
 from bqmv.errors import clip
 from bqmv.frozen import frozen
 from bqmv.statements.session import Settings
-
-__all__ = [
-    "Environment",
-    "Failure",
-    "Script",
-    "ScriptFailure",
-    "Step",
-    "echo",
-    "echo_json",
-    "environment_options",
-    "execute",
-    "exit_status",
-    "file_arguments",
-    "json_option",
-    "printable",
-    "read_script",
-    "script_arguments",
-    "table",
-    "value_text",
-    "warn",
-]
 
 Callback = Callable[..., None]
 

@@ -10,8 +10,8 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from bqmv.cli.common import Failure, echo, echo_json, exit_status, json_option, printable, table, warn
-from bqmv.cli.output import USAGE
+from bqmv.cli.common import json_option
+from bqmv.cli.output import USAGE, Failure, echo, echo_json, exit_status, printable, table, warn
 from bqmv.errors import SqlError
 from bqmv.scenarios import Comparison, ScenarioError, compare
 from bqmv.scenarios.designs import BASELINE

@@ -3,20 +3,9 @@
 import click
 
 from bqmv import migration
-from bqmv.cli.common import (
-    Environment,
-    Script,
-    ScriptFailure,
-    echo,
-    echo_json,
-    environment_options,
-    execute,
-    json_option,
-    script_arguments,
-    table,
-    value_text,
-    warn,
-)
+from bqmv.cli.common import Environment, environment_options, json_option, script_arguments
+from bqmv.cli.output import echo, echo_json, table, value_text, warn
+from bqmv.cli.scripts import Script, ScriptFailure, execute
 
 
 @click.command()

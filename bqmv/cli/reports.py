@@ -83,6 +83,7 @@ def job_json(job: Job) -> dict[str, Any]:
         "cost_usd": job.cost_usd,
         "cache_hit": job.cache_hit,
         "num_dml_affected_rows": job.num_dml_affected_rows,
+        "dml_statistics": job.dml_statistics,
         "reads": list(map(asdict, job.reads)),
         "materialized_views": list(map(_use_json, job.materialized_views)),
         "refresh": job.refresh and asdict(job.refresh),

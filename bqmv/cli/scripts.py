@@ -103,7 +103,8 @@ def _jobs(warehouse: Warehouse, script: Script, settings: Settings, keep_going: 
         if invalid and not keep_going:  # As in BigQuery, a script with a syntax error anywhere does not start.
             statements = invalid[:1]
         with runner.open_session(warehouse, settings) as session:
-            yield from zip(_offsets(statements), runner.run_statements(session, statements, script.sql), strict=True)
+            offsets = (statement.node.at for statement in commands.flattened(statements))
+            yield from zip(offsets, runner.run_statements(session, statements, script.sql), strict=True)
     except SqlError as error:
         yield error.offset or 0, warehouse.job(warehouse.new_id(), settings.project, "", warehouse.clock.now, error)
 
@@ -117,9 +118,3 @@ def _foreign_jobs(warehouse: Warehouse, script: Script, settings: Settings) -> I
         start = max(end, script.sql.find(job.query, end))
         end = start + len(job.query)
         yield start, job
-
-
-def _offsets(statements: Sequence[commands.Statement]) -> Iterator[int]:
-    for statement in statements:
-        node = statement.node
-        yield from _offsets(node.statements) if isinstance(node, commands.Block) else [node.at]

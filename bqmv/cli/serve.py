@@ -9,7 +9,9 @@ from datetime import UTC, datetime
 import click
 from click.core import ParameterSource
 
-from bqmv.cli.common import Environment, Failure, ScriptFailure, echo, environment_options, execute, read_script, warn
+from bqmv.cli.common import Environment, environment_options
+from bqmv.cli.output import Failure, echo, warn
+from bqmv.cli.scripts import ScriptFailure, execute, read_script
 from bqmv.emulator import Emulator
 
 

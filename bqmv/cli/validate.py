@@ -1,6 +1,5 @@
 """`bqmv validate`."""
 
-import json
 import math
 import os
 import re
@@ -13,33 +12,22 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from bqmv.cli.common import (
-    Environment,
-    Failure,
-    Script,
-    ScriptFailure,
-    echo,
-    echo_json,
-    environment_options,
-    json_option,
-    script_arguments,
-    table,
-)
-from bqmv.cli.output import FAILED, UNSUPPORTED, USAGE
+from bqmv.cli.common import Environment, environment_options, json_option, script_arguments
+from bqmv.cli.output import FAILED, UNSUPPORTED, USAGE, Failure, echo, echo_json
+from bqmv.cli.scripts import Script, ScriptFailure
+from bqmv.cli.validation_report import result_json, result_text, summary
 from bqmv.clock import format_duration
 from bqmv.cost.billing import GIB, MINIMUM
 from bqmv.errors import clip
 from bqmv.statements.session import Settings
-from bqmv.validation.comparison import DIFFERENT, NOT_EMULATED, VERDICTS, Comparison, compare
+from bqmv.validation.comparison import DIFFERENT, NOT_EMULATED, VERDICTS, compare
 from bqmv.validation.connection import connect
 from bqmv.validation.errors import StepError, ValidationError
-from bqmv.validation.recording import Answer, Recording
+from bqmv.validation.recording import Recording
 from bqmv.validation.rehearsal import Rehearsal, rehearse
-from bqmv.validation.rows import unmatched
 from bqmv.validation.scratch import Scratch
 from bqmv.validation.steps import Step, read_steps
 
-_SHOWN_ROWS = 5
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -103,12 +91,12 @@ def command(
         raise Failure(f"error: {error}", USAGE) from None
     counts = Counter(result.verdict for result in results)
     if as_json:
-        statements = [_as_json(result, scripts[result.step.source]) for result in results]
+        statements = [result_json(result, scripts[result.step.source]) for result in results]
         echo_json({"endpoint": recording.endpoint, "verdicts": counts, "statements": statements})
     else:
         other = recording.endpoint or "BigQuery"
         for result in results:
-            echo(_as_text(result, scripts[result.step.source], other) + "\n")
+            echo(result_text(result, scripts[result.step.source], other) + "\n")
         echo(
             f"Against {other}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS if counts[verdict])}."
         )
@@ -160,7 +148,7 @@ def _run(
     yes: bool,
 ) -> Recording:
     def progress(step: Step) -> None:
-        echo(f"line {step.line}: {_summary(step)}", err=True)
+        echo(f"line {step.line}: {summary(step)}", err=True)
 
     scratch, rehearsal = Scratch(steps, settings), rehearse(steps, settings, buckets)
     with connect(settings.project, endpoint, location) as client:
@@ -186,56 +174,3 @@ def _notice(
         yield f"The script moves the clock by {format_duration(rehearsal.duration)}: {how}."
     yield f"Estimated cost: ${rehearsal.cost_usd:.4f} for {rehearsal.bytes_billed:,} bytes billed."
     yield f"Reads of existing tables are extra. No job may bill more than {settings.maximum_bytes_billed:,} bytes."
-
-
-def _summary(step: Step) -> str:
-    return clip(" ".join(step.text.split()))
-
-
-def _as_json(result: Comparison, script: Script) -> dict[str, Any]:
-    return {
-        "file": script.name,
-        "line": result.step.line,
-        "statement": result.step.statement.text,
-        "verdict": result.verdict,
-        "differences": result.differences,
-        "refreshed_by_hand": result.refreshed_by_hand,
-        "emulator": result.emulator.model_dump(),
-        "bigquery": result.bigquery.model_dump(),
-    }
-
-
-def _as_text(result: Comparison, script: Script, other: str) -> str:
-    sides = {"bqmv": result.emulator, other: result.bigquery}
-    ours, theirs = map(_cells, sides.values())
-    rows = [
-        [aspect.replace("_", " "), ours.get(aspect, "-"), theirs.get(aspect, "-"), result.differences.get(aspect, "")]
-        for aspect in {**ours, **theirs, **result.differences}
-    ]
-    lines = table(["", *sides, ""], rows).split("\n")
-    lines += [f"{side}: {clip(answer.error.message, 300)}" for side, answer in sides.items() if answer.error]
-    lines += [f"refreshed by hand: {view}" for view in result.refreshed_by_hand]
-    if "columns" in result.differences:
-        lines += [f"columns in {side}: {clip(', '.join(answer.columns), 300)}" for side, answer in sides.items()]
-    if "rows" in result.differences:
-        for side, extra in zip(sides, unmatched(result.emulator.rows or [], result.bigquery.rows or []), strict=True):
-            lines += [
-                f"only in {side}: {clip(json.dumps(row, ensure_ascii=False), 200)}" for row in extra[:_SHOWN_ROWS]
-            ]
-            lines += [f"only in {side}: {len(extra) - _SHOWN_ROWS:,} more"] if extra[_SHOWN_ROWS:] else []
-    return "\n  ".join([f"{script.name}:{result.step.line}: {_summary(result.step)}  [{result.verdict}]", *lines])
-
-
-def _cells(answer: Answer) -> dict[str, str]:
-    if answer.error:
-        return {"status": f"refused ({answer.error.reason})"}
-    cells = {
-        "status": "accepted",
-        "rows": None if answer.rows is None else f"{len(answer.rows):,}",
-        "affected_rows": None if answer.affected_rows is None else f"{answer.affected_rows:,}",
-        "bytes_processed": f"{answer.bytes_processed:,}",
-        "bytes_billed": f"{answer.bytes_billed:,}",
-        "cache_hit": "yes" if answer.cache_hit else None,
-        "views": ", ".join(f"{view.rpartition('.')[2]}: {use}" for view, use in sorted(answer.views.items())),
-    }
-    return {aspect: cell for aspect, cell in cells.items() if cell}

@@ -28,6 +28,11 @@ class TableName(NamedTuple):
         return f"{self.project}:{self.dataset}.{self.table}"
 
 
+def path_of(text: str) -> tuple[str, ...]:
+    """The parts of a name that is given as text: `dataset.table`, or `project:dataset.table` as `bq` writes it."""
+    return tuple(text.replace("`", "").replace(":", ".").split("."))
+
+
 @frozen
 class Field:
     """A column of a table."""

@@ -1,6 +1,5 @@
 """Writes the CREATE statement for a table resource."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from bqmv.plan.types import scalar_type
 from bqmv.resources.model import Column, Reference, Table, invalid, read_table
 from bqmv.sql import commands, syntax
 from bqmv.sql.parser import parse_expression
+from bqmv.sql.quoting import backticked, string_literal
 from bqmv.statements import runner
 
 _MILLISECONDS_PER_DAY = 86_400_000
@@ -26,7 +26,7 @@ def ddl_of(resource: Mapping[str, Any]) -> str:
     """
     table = read_table(resource)
     kind, view = _kind(table), table.materialized_view or table.view
-    clustering = ", ".join(map(_name, table.clustering.fields))
+    clustering = ", ".join(map(backticked, table.clustering.fields))
     clauses = (
         f"CREATE {kind} {_path(table.table_reference)}{_columns(table, kind)}",
         (partitioning := _partitioning(table)) and f"PARTITION BY {partitioning}",
@@ -50,26 +50,11 @@ def _kind(table: Table) -> str:
     return kind
 
 
-def _quoted(text: str, quote: str) -> str:
-    def escape(found: re.Match[str]) -> str:
-        return "\\" + found[0] if found[0] in (quote, "\\") else f"\\x{ord(found[0]):02x}"
-
-    return quote + re.sub(rf"[{quote}\\\x00-\x1f\x7f]", escape, text) + quote
-
-
-def _name(name: str) -> str:
-    return _quoted(name, "`")
-
-
-def _text(text: str) -> str:
-    return _quoted(text, "'")
-
-
 def _path(reference: Reference) -> str:
     for part in (reference.dataset_id, reference.table_id):
         if "." in part:
             raise invalid(f"the name {clip(part)} has a dot")
-    return _name(".".join(filter(None, (reference.project_id, reference.dataset_id, reference.table_id))))
+    return backticked(".".join(filter(None, (reference.project_id, reference.dataset_id, reference.table_id))))
 
 
 def _columns(table: Table, kind: str) -> str:
@@ -81,16 +66,16 @@ def _columns(table: Table, kind: str) -> str:
             raise unsupported("A table without schema.fields")
         lines = [_column(column, nested=False) for column in fields]
         if key := constraints.primary_key.columns:
-            lines.append(f"PRIMARY KEY ({', '.join(map(_name, key))}) NOT ENFORCED")
+            lines.append(f"PRIMARY KEY ({', '.join(map(backticked, key))}) NOT ENFORCED")
     elif table.view and (table.view.use_explicit_column_names or any(column.description for column in fields)):
-        lines = [_name(column.name) + _description(column) for column in fields]
+        lines = [backticked(column.name) + _description(column) for column in fields]
     else:
         return ""
     return " (\n  " + ",\n  ".join(lines) + "\n)"
 
 
 def _description(column: Column) -> str:
-    return column.description and f" OPTIONS (description = {_text(column.description)})"
+    return column.description and f" OPTIONS (description = {string_literal(column.description)})"
 
 
 def _column(column: Column, *, nested: bool) -> str:
@@ -100,7 +85,7 @@ def _column(column: Column, *, nested: bool) -> str:
         raise unsupported(f"The default value of the nested field {clip(column.name)}")
     type_ = f"ARRAY<{_type(column)}>" if column.mode == "REPEATED" else _type(column)
     required = " NOT NULL" if column.mode == "REQUIRED" else ""
-    return f"{_name(column.name)} {type_}{_default(column)}{required}{_description(column)}"
+    return f"{backticked(column.name)} {type_}{_default(column)}{required}{_description(column)}"
 
 
 def _type(column: Column) -> str:
@@ -160,7 +145,7 @@ def _partitioning(table: Table) -> str:
         raise invalid("it has both timePartitioning and rangePartitioning")
     if by_range:
         bounds = f"{by_range.range.start}, {by_range.range.end}, {by_range.range.interval}"
-        return f"RANGE_BUCKET({_name(by_range.field)}, GENERATE_ARRAY({bounds}))"
+        return f"RANGE_BUCKET({backticked(by_range.field)}, GENERATE_ARRAY({bounds}))"
     if by_time is None:
         return ""
     if not by_time.field:
@@ -168,7 +153,7 @@ def _partitioning(table: Table) -> str:
     type_ = next((c.type for c in table.columns.fields if c.name.lower() == by_time.field.lower()), None)
     if type_ not in ("DATE", "DATETIME", "TIMESTAMP"):
         raise invalid(f"schema.fields has no DATE, DATETIME or TIMESTAMP column {clip(by_time.field)} to partition by")
-    column = _name(by_time.field)
+    column = backticked(by_time.field)
     return column if (type_, by_time.type) == ("DATE", "DAY") else f"{type_}_TRUNC({column}, {by_time.type})"
 
 
@@ -180,14 +165,16 @@ def _options(table: Table, kind: str) -> Iterator[tuple[str, object]]:
         "kms_key_name": table.encryption_configuration.kms_key_name,
         "default_rounding_mode": "" if table.default_rounding_mode in _USUAL_ROUNDING else table.default_rounding_mode,
     }
-    yield from ((name, _text(text)) for name, text in texts.items() if text)
+    yield from ((name, string_literal(text)) for name, text in texts.items() if text)
     for name, pairs in (("labels", table.labels), ("tags", table.resource_tags)):
-        if listed := [f"({_text(key)}, {_text(value)})" for key, value in pairs.items() if value is not None]:
+        if listed := [
+            f"({string_literal(key)}, {string_literal(value)})" for key, value in pairs.items() if value is not None
+        ]:
             yield name, f"[{', '.join(listed)}]"
     if table.expiration_time is not None:
         yield "expiration_timestamp", f"TIMESTAMP_MILLIS({table.expiration_time})"
     if staleness := table.max_staleness or (view and view.max_staleness):
-        yield "max_staleness", f"INTERVAL {_text(staleness)} YEAR TO SECOND"
+        yield "max_staleness", f"INTERVAL {string_literal(staleness)} YEAR TO SECOND"
     if kind == "TABLE":  # A materialized view only shows these two, which are its base table's.
         if by_time and by_time.expiration_ms is not None:
             yield "partition_expiration_days", by_time.expiration_ms / _MILLISECONDS_PER_DAY

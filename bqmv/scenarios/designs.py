@@ -17,12 +17,12 @@ from bqmv.scenarios.errors import ScenarioError, blaming, key_of
 from bqmv.scenarios.file import DesignSpec, Scenario, StepSpec
 from bqmv.scenarios.scripts import Script, script_of
 from bqmv.statements.parameters import query_parameters
+from bqmv.views.options import LEAST_STALENESS, MOST_STALENESS
 
 BASELINE = "baseline"
 MOST_DESIGNS = 64
 MOST_EVENTS = 500_000  # In one replay.
 MOST_EVENTS_IN_ALL = 5_000_000
-_STALENESS = timedelta(minutes=30), timedelta(days=3)
 
 
 @frozen(eq=False)
@@ -127,7 +127,7 @@ def _variants(design: Design, spec: DesignSpec) -> Iterator[Design]:
         return
     if not any(script.makes_view for script in design.scripts):
         raise ScenarioError(f"{key}: the design creates no materialized view to set these options on")
-    if any(limit and not _STALENESS[0] <= limit <= _STALENESS[1] for limit in spec.sweep.max_staleness):
+    if any(limit and not LEAST_STALENESS <= limit <= MOST_STALENESS for limit in spec.sweep.max_staleness):
         raise ScenarioError(f"{key}.max_staleness: BigQuery takes 30m to 3d; write 'none' to leave it off")
     for values in itertools.product(*swept.values()):
         options = dict(zip(swept, values, strict=True))

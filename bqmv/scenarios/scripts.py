@@ -103,9 +103,7 @@ def script_of(key: str, sql: str | None, file: Path | None) -> Script | None:
 
 
 def _nodes(statements: Sequence[Statement]) -> Iterator[syntax.Node]:
-    for statement in statements:
-        node = statement.node
-        yield from _nodes(node.statements) if isinstance(node, commands.Block) else [node]
+    return (statement.node for statement in commands.flattened(statements))
 
 
 def _makes_view(node: syntax.Node) -> bool:

@@ -10,7 +10,7 @@ from bqmv.clock import Clock
 from bqmv.functions.numbers.chance import seeded
 from bqmv.jobs import Job
 from bqmv.loading import Buckets
-from bqmv.plan.catalog import TableName
+from bqmv.plan.catalog import TableName, path_of
 from bqmv.plan.expressions import Literal
 from bqmv.plan.types import Type
 from bqmv.resources import ddl_of
@@ -43,7 +43,7 @@ class Setting:
         self.sections: dict[TableName, tuple[str, TableSpec]] = {}
         for section, spec in scenario.tables.items():
             with blaming(key_of("tables", section)):
-                name = self.qualify(tuple(section.replace("`", "").replace(":", ".").split(".")))
+                name = self.qualify(path_of(section))
             if self.sections.setdefault(name, (section, spec))[0] != section:
                 raise ScenarioError(f"{key_of('tables', section)}: this table is listed twice")
 

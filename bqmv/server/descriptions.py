@@ -11,8 +11,6 @@ from bqmv.statements.warehouse import Warehouse
 from bqmv.storage.tables import Table
 from bqmv.views.state import View
 
-_DEFAULT_REFRESH_MINUTES = 30
-
 
 def schema_resource(fields: Sequence[Field]) -> Json:
     columns = [
@@ -64,7 +62,7 @@ def table_resource(warehouse: Warehouse, table: Table) -> Json:
         clustering=present(fields=list(schema.clustering)),
         tableConstraints=present(primaryKey=present(columns=list(schema.primary_key))),
         encryptionConfiguration=present(kmsKeyName=options.get("kms_key_name")),
-        **_definition(schema, view),
+        **_definition(schema, view, warehouse),
     )
 
 
@@ -80,7 +78,7 @@ def _partitioning(schema: TableSchema) -> Json:
     return {"timePartitioning": present(type=partitioning.unit, field=column, expirationMs=lifetime)}
 
 
-def _definition(schema: TableSchema, view: View | None) -> Json:
+def _definition(schema: TableSchema, view: View | None, warehouse: Warehouse) -> Json:
     if schema.query is None:
         return {}
     if view is None:
@@ -91,7 +89,7 @@ def _definition(schema: TableSchema, view: View | None) -> Json:
         query=schema.query.sql,
         lastRefreshTime=cache and cache.refreshed,
         enableRefresh=options.get("enable_refresh", True),
-        refreshIntervalMs=round(options.get("refresh_interval_minutes", _DEFAULT_REFRESH_MINUTES) * 60_000),
+        refreshIntervalMs=round(warehouse.refresher.interval(view).total_seconds() * 1000) or None,
         allowNonIncrementalDefinition=options.get("allow_non_incremental_definition"),
     )
     failure = view.failure and error_proto(view.failure)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from bqmv.errors import SqlError
 from bqmv.frozen import frozen
 from bqmv.plan.types import Type
@@ -195,3 +197,9 @@ class Transaction(Node):
 @frozen
 class Block(Node):
     statements: tuple[Statement, ...]
+
+
+def flattened(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """With each BEGIN … END replaced by the statements in it."""
+    for statement in statements:
+        yield from flattened(statement.node.statements) if isinstance(statement.node, Block) else [statement]

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from bqmv.errors import BigQueryError, clip, unsupported
 from bqmv.jobs import Outcome
-from bqmv.plan.catalog import TableName
+from bqmv.plan.catalog import TableName, path_of
 from bqmv.plan.expressions import Literal
 from bqmv.plan.types import BOOL, INTERVAL, STRING, Type, struct_of
 from bqmv.sql import commands
@@ -91,9 +91,7 @@ def call(session: Session, node: commands.CallProcedure, text: str) -> Outcome:
     if argument is None:
         raise BigQueryError(f"{name} takes one {type_} that is not NULL")
     if type_ == STRING:
-        return _refresh(
-            session, session.context().qualify(tuple(argument.replace("`", "").replace(":", ".").split(".")))
-        )
+        return _refresh(session, session.context().qualify(path_of(argument)))
     if argument.months:
         raise BigQueryError("Months and years have no fixed length; give BQMV.ADVANCE_CLOCK days or less")
     try:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bqmv.plan.catalog import TableName
 from bqmv.sql import commands
 from bqmv.sql.commands import Path
-from bqmv.sql.parser.tokens import RESERVED
+from bqmv.sql.quoting import backticked, identifier, string_literal
 from bqmv.sql.syntax import Query
 from bqmv.statements.session import Settings
 from bqmv.validation.names import Name, refusal, walk
@@ -59,7 +59,7 @@ class Scratch:
         return "".join([*pieces, step.text[done:end]])
 
     def refresh_call(self, view: TableName) -> str:
-        name = _quote(str(self.table(view)), "'")
+        name = string_literal(str(self.table(view)))
         return f"CALL BQ.REFRESH_MATERIALIZED_VIEW({name})"
 
     def _written(self, step: Step) -> Iterator[Dataset]:
@@ -106,12 +106,11 @@ def _qualifiers(name: Name) -> Path:
 def _spell(path: Path, written: str) -> str:
     """Keeps the choice between one pair of backticks and a pair for each part, which decides the implied alias."""
     if re.fullmatch(r"`[^`]*`", written):
-        return _quote(".".join(path), "`")
-    plain = re.compile(r"[A-Za-z_]\w*\*?", re.ASCII)
-    return ".".join(
-        p if i and plain.fullmatch(p) and p.upper() not in RESERVED else _quote(p, "`") for i, p in enumerate(path)
-    )
+        return backticked(".".join(path))
+    return ".".join([backticked(path[0]), *map(_part, path[1:])])
 
 
-def _quote(text: str, quote: str) -> str:
-    return quote + re.sub(rf"[{quote}\\\x00-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", text) + quote
+def _part(name: str) -> str:
+    """A wildcard table's star needs no backticks."""
+    stem = name.removesuffix("*")
+    return name if identifier(stem) == stem else backticked(name)

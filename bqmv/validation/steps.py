@@ -1,10 +1,10 @@
 """A script as the statements that are compared, each with what it names and changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from bqmv.errors import SqlError
 from bqmv.frozen import frozen
-from bqmv.plan.catalog import TableName
+from bqmv.plan.catalog import TableName, path_of
 from bqmv.plan.expressions import Literal
 from bqmv.sql import commands, syntax
 from bqmv.sql.binder.calls import CLOCK_FUNCTIONS
@@ -75,20 +75,15 @@ def read_steps(scripts: Sequence[str], settings: Settings) -> list[Step]:
     for source, sql in enumerate(scripts):
         at = None
         try:
-            for statement in _flattened(runner.parse(sql)):
+            for statement in commands.flattened(runner.parse(sql)):
+                if isinstance(statement.node, commands.Invalid):
+                    raise statement.node.error
                 at = statement.node.at
                 with runner.deep_stack():
                     steps.append(_step(source, sql.count("\n", 0, at) + 1, statement, settings))
         except SqlError as error:
             raise StepError(source, error.at(at)) from None
     return steps
-
-
-def _flattened(statements: Sequence[Statement]) -> Iterator[Statement]:
-    for statement in statements:
-        if isinstance(statement.node, commands.Invalid):
-            raise statement.node.error
-        yield from _flattened(statement.node.statements) if isinstance(statement.node, commands.Block) else [statement]
 
 
 def _step(source: int, line: int, statement: Statement, settings: Settings) -> Step:
@@ -116,6 +111,6 @@ def _refreshed(node: commands.CallProcedure, settings: Settings) -> TableName:
         raise refusal(f"the procedure {'.'.join(node.path)} may change anything")
     match node.args:
         case (syntax.Constant(Literal(str(text))),):
-            if view := table_of(tuple(text.replace("`", "").replace(":", ".").split(".")), settings):
+            if view := table_of(path_of(text), settings):
                 return view
     raise refusal("name the view to refresh in one string literal, such as 'dataset.view'")

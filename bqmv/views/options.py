@@ -9,7 +9,7 @@ from bqmv.frozen import frozen
 from bqmv.plan.values import Interval
 
 _LONGEST_INTERVAL_MINUTES = 7 * 24 * 60
-_STALENESS_MICROS = 30 * 60 * 10**6, 3 * 86_400 * 10**6
+LEAST_STALENESS, MOST_STALENESS = timedelta(minutes=30), timedelta(days=3)
 
 
 @frozen
@@ -38,7 +38,7 @@ class ViewOptions:
 
 
 def _staleness(interval: Interval) -> timedelta:
-    micros = (interval.months * 30 + interval.days) * 86_400 * 10**6 + interval.micros
-    if not _STALENESS_MICROS[0] <= micros <= _STALENESS_MICROS[1]:
+    staleness = timedelta(days=interval.months * 30 + interval.days, microseconds=interval.micros)
+    if not LEAST_STALENESS <= staleness <= MOST_STALENESS:
         raise BigQueryError("max_staleness must be between 30 minutes and 3 days")
-    return timedelta(microseconds=micros)
+    return staleness

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from bqmv.cost.sizes import SizeModel
 from bqmv.plan.catalog import TableName
@@ -20,6 +20,10 @@ class Refresher:
         self._views, self._policy, self._sizes, self._on_end = views, policy, sizes, on_end
         self._catalog = views.catalog
 
+    def interval(self, view: View) -> timedelta:
+        """The least time from one automatic refresh to the next."""
+        return self._views.options(view).refresh_interval or self._policy.cooldown
+
     def due(self, view: View) -> datetime | None:
         """When its next automatic refresh starts, if nothing else changes."""
         options = self._views.options(view)
@@ -28,7 +32,7 @@ class Refresher:
         first = self._first_unseen_change(view)
         if first is None:
             return None
-        interval = options.refresh_interval or self._policy.cooldown
+        interval = self.interval(view)
         due = first + min(self._policy.trigger, interval)
         due = max(due, view.last_start + interval) if view.last_start else due
         return due + self._policy.draw(self._policy.max_delay, f"start {view.name} {due}")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from bqmv import limits
 from bqmv.errors import BigQueryError
 from bqmv.frozen import frozen
 from bqmv.functions.aggregates.registry import state_of
@@ -19,7 +20,6 @@ from bqmv.plan.printing import show
 from bqmv.sql.binder.context import Uses
 from bqmv.views.shapes import Top, top_of
 
-MOST_TABLES = 10
 _NON_INCREMENTAL = "set allow_non_incremental_definition = TRUE and max_staleness, which makes every refresh a full one"
 _ON_TOP = "in a logical view on top of the materialized view"
 _SHAPE = (
@@ -83,8 +83,8 @@ def reads_a_table(view: Candidate) -> Iterator[Violation]:
 
 
 def reads_few_tables(view: Candidate) -> Iterator[Violation]:
-    if (count := len({scan.wildcard or scan.schema.name for scan in view.scans})) > MOST_TABLES:
-        message = f"Materialized views support at most {MOST_TABLES} source tables, query has {count}."
+    if (count := len({scan.wildcard or scan.schema.name for scan in view.scans})) > limits.TABLES_IN_A_VIEW:
+        message = f"Materialized views support at most {limits.TABLES_IN_A_VIEW} source tables, query has {count}."
         yield Violation(message, f"Split it, and combine the parts {_ON_TOP}s.")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import field
 from datetime import datetime
 
+from bqmv import limits
 from bqmv.cost.billing import Bill
 from bqmv.errors import BigQueryError, SqlError
 from bqmv.frozen import frozen
@@ -14,8 +15,6 @@ from bqmv.storage.catalog import Catalog
 from bqmv.storage.tables import Table
 from bqmv.views.definition import Definition
 from bqmv.views.options import ViewOptions
-
-MOST_VIEWS_ON_A_TABLE = 100
 
 
 @frozen(eq=False)
@@ -97,9 +96,9 @@ class Views:
         """Makes the entry in the catalog too."""
         for base in definition.bases:
             others = [v for v in self if base in v.definition.bases and v.name != definition.name]
-            if sum(view.name.project == definition.name.project for view in others) >= MOST_VIEWS_ON_A_TABLE:
+            if sum(view.name.project == definition.name.project for view in others) >= limits.VIEWS_ON_A_TABLE:
                 message = (
-                    f"Table {base.legacy} already has {MOST_VIEWS_ON_A_TABLE} materialized views, the most allowed"
+                    f"Table {base.legacy} already has {limits.VIEWS_ON_A_TABLE} materialized views, the most allowed"
                 )
                 raise BigQueryError(message, "quotaExceeded")
         base_ids = {name: self.catalog.table(name).id for name in definition.bases}

@@ -5,7 +5,9 @@ from google.api_core import exceptions
 from google.cloud import bigquery
 from google.cloud.bigquery import PartitionRange, RangePartitioning, SchemaField, TimePartitioning
 
-from tests.server.support import select, values
+import bqmv
+from bqmv.server import running
+from tests.server.support import connect, select, values
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 TOTALS = "SELECT shop, SUM(amount) AS total FROM d.sales GROUP BY shop"
@@ -54,6 +56,13 @@ def test_list_sizes_and_delete(client, sales):
         client.delete_table(f"d.{name}")
         with pytest.raises(exceptions.NotFound):
             client.get_table(f"d.{name}")
+
+
+def test_the_default_refresh_interval_is_the_policy_s():
+    bq = bqmv.Emulator(refresh_policy=bqmv.RefreshPolicy(cooldown="10m"))
+    bq.query("CREATE TABLE d.t (a INT64); CREATE MATERIALIZED VIEW d.v AS SELECT a FROM d.t")
+    with running(bq) as url, connect(url) as client:
+        assert client.get_table("d.v").mview_refresh_interval == timedelta(minutes=10)
 
 
 def test_a_materialized_view_refreshes_on_the_virtual_clock(client, bq, sales):

@@ -43,7 +43,7 @@ def rewritten(sql, dataset=None):
             "MERGE `p`.S_x.y d USING `p`.S_d.t ON TRUE WHEN MATCHED THEN DELETE",
         ),
         ("TRUNCATE TABLE x.`select`", "TRUNCATE TABLE `p`.S_x.`select`"),
-        (r"DROP TABLE x.`a\`; DROP TABLE b`", r"DROP TABLE `p`.S_x.`a\x60; DROP TABLE b`"),
+        (r"DROP TABLE x.`a\`; DROP TABLE b`", r"DROP TABLE `p`.S_x.`a\`; DROP TABLE b`"),
         ("DROP SCHEMA IF EXISTS x CASCADE", "DROP SCHEMA IF EXISTS `p`.S_x CASCADE"),
         ("ALTER SCHEMA q.x SET OPTIONS (description='q.x')", "ALTER SCHEMA `p`.S_x SET OPTIONS (description='q.x')"),
         ("DROP FUNCTION x.f", "DROP FUNCTION `p`.S_x.f"),

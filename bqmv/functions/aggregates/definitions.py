@@ -60,7 +60,6 @@ class Entry:
     """One overload. A `py` parameter takes a constant."""
 
     spelled: str
-    family: str
     # What a call may have, of DISTINCT, NULLS, HAVING, ORDER BY, LIMIT and OVER; and for a window function, FRAME.
     clauses: Collection[str]
     typed: Typer | None
@@ -132,8 +131,7 @@ def aggregate(
     def register(define: Define) -> Define:
         for name in names.split(", "):
             AGGREGATES.setdefault(name, []).extend(
-                Aggregate(text, define.__module__, clauses.split(", "), typed, define, incremental)
-                for text in signatures
+                Aggregate(text, clauses.split(", "), typed, define, incremental) for text in signatures
             )
         return define
 
@@ -148,8 +146,7 @@ def analytic(
     def register(compute: Compute) -> Compute:
         for name in names.split(", "):
             ANALYTICS.setdefault(name, []).extend(
-                Analytic(text, compute.__module__, ["OVER", *clauses.split(", ")], typed, compute, ordered)
-                for text in signatures
+                Analytic(text, ["OVER", *clauses.split(", ")], typed, compute, ordered) for text in signatures
             )
         return compute
 

@@ -9,7 +9,8 @@ from sqlglot import exp
 from bqmv.migration.dialects import Dialect, only, refusal
 from bqmv.migration.translation import arithmetic, expressions
 from bqmv.migration.translation.scope import Scope
-from bqmv.migration.translation.values import Value, convert, string, unified
+from bqmv.migration.translation.values import Value, convert, unified
+from bqmv.sql.quoting import string_literal
 
 _NUMBERINGS = ("ROW_NUMBER", "RANK", "DENSE_RANK")
 NAMES = ("COUNT", "SUM", "AVG", "MIN", "MAX", "STRING_AGG", "LISTAGG", "LAG", "LEAD", *_NUMBERINGS)
@@ -67,7 +68,11 @@ def _signature(name: str, args: Sequence[Value], dialect: Dialect) -> tuple[str,
             type_ = "FLOAT64" if value.type == "FLOAT64" else "NUMERIC"
             return name, [convert(value, type_, dialect)], type_
         case "STRING_AGG" | "LISTAGG", [value, Value(text=str(separator))]:
-            return "STRING_AGG", [convert(value, "STRING", dialect), Value(string(separator), "STRING")], "STRING"
+            return (
+                "STRING_AGG",
+                [convert(value, "STRING", dialect), Value(string_literal(separator), "STRING")],
+                "STRING",
+            )
         case "LAG" | "LEAD", [value] | [value, _]:
             return name, list(args), value.type
         case "LAG" | "LEAD", [value, offset, default]:

@@ -10,7 +10,8 @@ from bqmv.errors import unsupported
 from bqmv.migration.dialects import Dialect, Failure, only, refusal
 from bqmv.migration.translation import aggregates, arithmetic, dates, expressions, values
 from bqmv.migration.translation.scope import Scope
-from bqmv.migration.translation.values import MOMENTS, NULL, TEXTS, Value, convert, string, unified
+from bqmv.migration.translation.values import MOMENTS, NULL, TEXTS, Value, convert, unified
+from bqmv.sql.quoting import string_literal
 
 # By name and number of arguments: the types of the arguments and then of the result, and the GoogleSQL.
 # NUMBER is any number, and as a result the type of the first argument. EXACT is any number but a float.
@@ -146,7 +147,7 @@ def _shared(name: str, args: Sequence[Value], dialect: Dialect) -> Value | None:
             return arithmetic.operation("%", a, b, dialect=dialect)
         case "TO_CHAR", [value, Value(text=str(format_))] if value.type in MOMENTS:
             moment = convert(value, "DATETIME", dialect)
-            return Value(f"FORMAT_DATETIME({string(dates.strftime(format_))}, {moment.sql})", "STRING")
+            return Value(f"FORMAT_DATETIME({string_literal(dates.strftime(format_))}, {moment.sql})", "STRING")
         case "TO_DATE" | "TO_TIMESTAMP", [Value(text=str(text)), Value(text=str(format_))]:
             read = values.constant(dates.read_as(text, format_, dialect), "DATETIME", dialect)
             return read if dialect.is_oracle else convert(read, "DATE" if name == "TO_DATE" else "TIMESTAMP", dialect)

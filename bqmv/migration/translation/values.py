@@ -17,7 +17,7 @@ from bqmv.frozen import frozen
 from bqmv.migration.dialects import Dialect, Failure
 from bqmv.migration.translation import dates
 from bqmv.plan.catalog import TableName
-from bqmv.sql.parser.tokens import RESERVED
+from bqmv.sql.quoting import backticked, identifier, string_literal
 
 # Each family is in order of width.
 INTEGERS = ("INT32", "INT64")
@@ -54,24 +54,14 @@ def bigquery_type(type_: str) -> str:
     return {"INT32": "INT64", "CHAR": "STRING", "NULL": "STRING"}.get(type_, type_)
 
 
-def _escaped(text: str, quote: str) -> str:
-    escapes = {quote: f"\\{quote}", "\\": "\\\\"}
-    return quote + re.sub(rf"[\x00-\x1f\\{quote}]", lambda m: escapes.get(m[0], f"\\x{ord(m[0]):02x}"), text) + quote
-
-
-def string(text: str) -> str:
-    return _escaped(text, "'")
-
-
 def quoted(name: str | TableName) -> str:
-    plain = isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.upper() not in RESERVED
-    return str(name) if plain else _escaped(str(name), "`")
+    return identifier(name) if isinstance(name, str) else backticked(str(name))
 
 
 def text_literal(text: str, dialect: Dialect) -> Value:
     if dialect.is_oracle and not text:
         return NULL
-    return Value(string(text), "CHAR" if dialect.is_oracle else "STRING", text, constant=True)
+    return Value(string_literal(text), "CHAR" if dialect.is_oracle else "STRING", text, constant=True)
 
 
 def number_literal(text: str, dialect: Dialect) -> Value:
@@ -137,7 +127,7 @@ def comparable(values: Sequence[Value], dialect: Dialect) -> list[str]:
 def unpadded(value: Value) -> str:
     if value.type != "CHAR":
         return value.sql
-    return f"RTRIM({value.sql}, ' ')" if value.text is None else string(value.text.rstrip(" "))
+    return f"RTRIM({value.sql}, ' ')" if value.text is None else string_literal(value.text.rstrip(" "))
 
 
 def convert(value: Value, type_: str, dialect: Dialect, *, explicit: bool = False) -> Value:

@@ -1,6 +1,5 @@
 """Options as SQL, and the CREATE statement that would make an object again."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -10,7 +9,7 @@ from bqmv.plan.catalog import Field, TableSchema
 from bqmv.plan.partitioning import Partitioning
 from bqmv.plan.types import BOOL, FLOAT64, INT64, INTERVAL, STRING, TIMESTAMP, Type
 from bqmv.plan.values import Interval
-from bqmv.sql.parser.tokens import RESERVED
+from bqmv.sql.quoting import identifier
 from bqmv.statements.information_schema.system_view import location_of
 from bqmv.storage.tables import Dataset
 
@@ -92,10 +91,7 @@ def _partitioning(partitioning: Partitioning) -> str:
 
 
 def _names(names: Iterable[str]) -> str:
-    return ", ".join(
-        name if re.fullmatch(r"([A-Za-z_]\w*)?", name, re.ASCII) and name.upper() not in RESERVED else f"`{name}`"
-        for name in names
-    )
+    return ", ".join(name and identifier(name) for name in names)
 
 
 def _assignments(options: Mapping[str, Any]) -> list[str]:
