@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import bqmv
 from bqmv.server import running
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,12 @@ def test_the_client_prints_what_the_server_page_shows(bq):
     with running(bq) as url:
         printed = run(re.sub(r"http://[\d.:]+", url, code))
     assert printed.splitlines() == re.findall(r"^print.*  # (.*)", code, re.M)
+
+
+def test_the_scenario_file(tmp_path):
+    (text,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/comparing-designs.md").read_text(encoding="utf-8"), re.S)
+    (tmp_path / "scenario.toml").write_text(text, encoding="utf-8")
+    assert bqmv.compare(tmp_path / "scenario.toml").recommended == "view"
 
 
 def test_links():
