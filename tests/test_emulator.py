@@ -37,6 +37,18 @@ def test_the_spellings_of_a_table_to_load(bq, name):
     assert rows(bq, "SELECT a FROM d.t") == [(1,)]
 
 
+def test_the_dicts_of_an_array_are_matched_by_key(bq):
+    given = [{"id": 1, "in": [{"a": 2, "b": 3}]}, {"in": [{"b": 6, "a": 5}], "id": 4}]
+    assert rows(bq, "SELECT r.id, a, b FROM UNNEST(@p) AS r, r.in", params={"p": given}) == [(1, 2, 3), (4, 5, 6)]
+    with pytest.raises(bqmv.BigQueryError, match="same keys"):
+        bq.query("SELECT @p", {"p": [{"id": 1, "qty": 50}, {"id": 2, "price": 9}]})
+
+
+def test_a_path_that_no_file_can_have(bq):
+    with pytest.raises(bqmv.BigQueryError, match="Not found"):
+        bq.load("t", "a\0.csv")
+
+
 def test_zero_and_minus_zero_are_not_one_constant(bq):
     assert rows(bq, "SELECT IEEE_DIVIDE(1, 0.0), IEEE_DIVIDE(1, -0.0)") == [(float("inf"), float("-inf"))]
 

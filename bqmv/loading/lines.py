@@ -35,6 +35,8 @@ class _BadByteError(Exception):
 def reading(file: SourceFile) -> Iterator[None]:
     """Turns the failures of the file system and of gzip into load errors."""
     try:
+        if "\0" in str(file.path):
+            raise FileNotFoundError
         yield
     except FileNotFoundError:
         raise BigQueryError(f"Not found: URI {file.uri}", "notFound") from None

@@ -60,13 +60,28 @@ def _literal(value: Any) -> Literal:
                 tuple(p.value for p in parts.values()), types.struct_of((n, p.type) for n, p in parts.items())
             )
         case list() | tuple():
-            return _array([_literal(element) for element in value])
+            return _array([_literal(element) for element in _in_one_order(value)])
         case str():
             value.encode()
     for python_type, type_ in _TYPES.items():
         if isinstance(value, python_type):
             return Literal(value, type_)
     raise ValueError(f"BigQuery has no type for {value!r:.40}")
+
+
+def _in_one_order(values: Sequence[Any]) -> Sequence[Any]:
+    """The fields of structs pair up by position, so the dicts of an array take the first one's order, at any depth."""
+    if any(isinstance(value, list | tuple) for value in values):
+        lists = [value for value in values if isinstance(value, list | tuple)]
+        elements = iter(_in_one_order([element for value in lists for element in value]))
+        return [[next(elements) for _ in value] if isinstance(value, list | tuple) else value for value in values]
+    dicts = [value for value in values if isinstance(value, Mapping)]
+    if not dicts:
+        return values
+    if any(other.keys() != dicts[0].keys() for other in dicts):
+        raise ValueError("the dicts in an array must all have the same keys")
+    fields = {name: iter(_in_one_order([other[name] for other in dicts])) for name in dicts[0]}
+    return [{n: next(f) for n, f in fields.items()} if isinstance(value, Mapping) else value for value in values]
 
 
 def _array(elements: Sequence[Literal]) -> Literal:
