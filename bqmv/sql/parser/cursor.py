@@ -15,13 +15,18 @@ T = TypeVar("T")
 _VALUES = STRINGS | {TokenType.NUMBER, TokenType.HEX_STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
 
 
+def _upper(word: str) -> str:
+    """Outside ASCII, the upper case of a name could be a keyword."""
+    return word.upper() if word.isascii() else word
+
+
 class Cursor:
     def __init__(self, text: str) -> None:
         self.text = text
         end = Token(TokenType.SEMICOLON, "", start=len(text), end=len(text))
         self.tokens = [*tokenize(text), *[end] * 8]
         # What the grammar matches: keywords in upper case and punctuation. Literals and quoted names match nothing.
-        self.words = ["" if token.token_type in _VALUES else token.text.upper() for token in self.tokens]
+        self.words = ["" if token.token_type in _VALUES else _upper(token.text) for token in self.tokens]
         self.index = 0
         self.depth = 0
 

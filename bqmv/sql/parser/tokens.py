@@ -80,6 +80,8 @@ def literal_value(source: str, at: int) -> str | bytes:
     body = re.sub(r"\r\n?", "\n", quoted[marks:-marks])
     if "\n" in body and marks == 1:
         raise syntax_error(f"Unclosed {'identifier' if source[0] == '`' else 'string'} literal", at)
+    if source[0] == "`" and "`" in _ESCAPE.sub("", body):  # sqlglot takes two backticks for one.
+        raise syntax_error("A backtick in a quoted name needs a backslash", at)
     value = body.encode() if "r" in prefix else _unescaped(body, "b" in prefix, at)
     return value if "b" in prefix else value.decode()
 
@@ -94,8 +96,11 @@ def tokenize(text: str) -> list[Token]:
     tokenizer = _Tokenizer()
     try:
         # A byte-order mark counts as a space, which keeps every offset.
-        return tokenizer.tokenize(" " + text[1:] if text.startswith("\ufeff") else text)
+        tokens = tokenizer.tokenize(" " + text[1:] if text.startswith("\ufeff") else text)
     except TokenError:
         done = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
         at = len(text) - len(text[done:].lstrip())
         raise syntax_error("Unclosed string literal, quoted identifier or comment", at) from None
+    if odd := next((t for t in tokens if t.token_type == TokenType.HEX_STRING and "_" in text[t.start : t.end]), None):
+        raise syntax_error("Missing whitespace between literal and alias", odd.start)
+    return tokens
