@@ -98,7 +98,7 @@ def run_statement(
             if isinstance(command, grammar.Transaction):
                 return _transaction(session, connection, command.action, remember)
             _before(session, connection, command)
-            with session.catalog.atomic():
+            with session.warehouse.views.atomic():
                 return _run(session, connection, command)
     except SqlError as error:
         connection.aborted = connection.savepoint is not None and not session.dialect.is_oracle

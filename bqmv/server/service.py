@@ -85,7 +85,7 @@ def warehouse() -> Warehouse:
 @contextmanager
 def changing(project: str) -> Iterator[Session]:
     """A session for a change that is no job. The change is made whole or not at all."""
-    with runner.open_session(warehouse(), Settings(project)) as session, session.catalog.atomic():
+    with runner.open_session(warehouse(), Settings(project)) as session, session.warehouse.views.atomic():
         yield session
 
 

@@ -166,7 +166,7 @@ def write(session: Session, change: Callable[[], Outcome]) -> Outcome:
     catalog = session.catalog
     if session.settings.dry_run and session.before_dry_run is None:
         session.before_dry_run = catalog.savepoint()
-    with catalog.atomic():
+    with session.warehouse.views.atomic():
         outcome = change()
     if not (session.settings.dry_run or session.transaction):
         session.warehouse.refresher.expire()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -179,16 +178,6 @@ class Catalog:
             self.datasets, self.tables, self.routines = dict(point.datasets), dict(point.tables), dict(point.routines)
             self.history.undo(point.version, remember=remember)
             self.changed(schema=self.schema_version != point.schema_version)
-
-    @contextmanager
-    def atomic(self) -> Iterator[None]:
-        """Takes everything back on any failure, Ctrl-C included."""
-        point = self.savepoint()
-        try:
-            yield
-        except BaseException:
-            self.restore(point)
-            raise
 
     def begin(self) -> Savepoint:
         self.transaction = next(self._transactions)

@@ -91,7 +91,7 @@ class Refresher:
     def expire(self) -> None:
         """Removes what has expired. An aligned view loses the same partitions, at no cost."""
         before = self._catalog.version
-        with self._catalog.atomic():
+        with self._views.atomic():
             self._catalog.expire()
         for view in self._views if self._catalog.version != before else ():
             if view.cache is None or not view.definition.aligned or breakage(view, self._catalog):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import field
 from datetime import datetime
 
@@ -108,6 +109,17 @@ class Views:
         self._by_id[view.id] = view
         self.catalog.changed()
         return view
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Takes back both the catalog's changes and the views' on any failure, Ctrl-C included."""
+        point, before = self.catalog.savepoint(), dict(self._by_id)
+        try:
+            yield
+        except BaseException:
+            self._by_id = before
+            self.catalog.restore(point)
+            raise
 
     def forget_dropped(self) -> None:
         self._by_id = {view.id: view for view in self}
