@@ -95,6 +95,9 @@ def test_mangled_statements_for_minutes():
     fuzz(1, lambda count: time.monotonic() > end)
 
 
+NUMBERS = "UNNEST(GENERATE_ARRAY(1, 100000)) AS x"
+
+
 def joined(separator, template, count):
     return separator.join(template.format(i) for i in range(count))
 
@@ -170,11 +173,37 @@ def test_large_generated_sql(bq, sql, expected):
             "AS b USING (x)",
             "Resources",
         ),
+        (f"WITH n AS (SELECT x, x AS y FROM {NUMBERS} WHERE x <= 14000) SELECT * FROM n AS a, n AS b", "own copy"),
+        (f"SELECT ARRAY_AGG(x) OVER () FROM {NUMBERS}", "own copy"),
+        (f"SELECT GENERATE_ARRAY(1, 100000) || [x] FROM {NUMBERS}", "own copy"),
+        (f"SELECT x, (SELECT ARRAY_AGG(x) FROM {NUMBERS}) FROM {NUMBERS}", "own copy"),
+        (
+            f"SELECT ARRAY(SELECT a[ORDINAL(v)] FROM UNNEST(a) v) FROM (SELECT ARRAY_AGG(x) a FROM {NUMBERS})",
+            "own copy",
+        ),
+        ("WITH RECURSIVE r AS (SELECT [1] AS a UNION ALL SELECT a || a FROM r) SELECT * FROM r", "has grown to"),
+        ("SELECT REPLACE(REPEAT('a', 100000), 'a', REPEAT('b', 100000))", "REPLACE makes 10,000,000,000 bytes"),
+        (f"SELECT REPEAT('a', x) FROM {NUMBERS}", "REPEAT makes 5,000,050,000 bytes"),
+        (f"SELECT LPAD('a', x) FROM {NUMBERS}", "LPAD makes 5,000,050,000 bytes"),
     ],
 )
 def test_what_is_beyond_a_limit_is_refused(bq, sql, message):
     with pytest.raises(bqmv.BigQueryError, match=message):
         bq.query(sql)
+
+
+@pytest.mark.parametrize("values", ["ARRAY_AGG(x) OVER (ORDER BY x)", "APPROX_QUANTILES(x, 1000)"])
+def test_aggregates_that_would_generate_too_many_elements(bq, values):
+    with pytest.raises(bqmv.UnsupportedError, match="array elements"):
+        bq.query(f"SELECT {values} FROM {NUMBERS} GROUP BY x")
+
+
+@pytest.mark.parametrize("array", ["evens", f"(SELECT ARRAY_AGG(2 * x ORDER BY x) FROM {NUMBERS})"])
+def test_one_long_array_serves_many_rows(bq, array):
+    sql = f"""DECLARE evens DEFAULT GENERATE_ARRAY(2, 200000, 2);
+        SELECT COUNTIF(x IN UNNEST({array})), COUNTIF({array}[ORDINAL(x)] = 2 * x), COUNT({array}[SAFE_OFFSET(x)]),
+          COUNTIF(RANGE_BUCKET(x, {array}) = DIV(x, 2)), COUNTIF(x < ARRAY_LENGTH({array})) FROM {NUMBERS}"""
+    assert rows(bq, sql) == [(50_000, 100_000, 99_999, 100_000, 99_999)]
 
 
 def interrupt_at(call_number, action):
@@ -237,6 +266,21 @@ def test_an_interrupt_leaves_all_or_nothing(action):
         if not interrupt_at(number, lambda bq=bq: action(bq)):
             break
         assert state(bq) in allowed, number
+    assert number > 20
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupted_redefinition_reaches_all_dependent_views_or_none():
+    for number in range(1, 10_000, 7):
+        bq = bqmv.Emulator(default_dataset="d")
+        bq.query("""
+            CREATE TABLE t AS SELECT 10 AS v; CREATE VIEW lv AS SELECT v FROM d.t;
+            CREATE MATERIALIZED VIEW a AS SELECT SUM(v) AS v FROM d.lv;
+            CREATE MATERIALIZED VIEW b AS SELECT MAX(v) AS v FROM d.lv
+        """)
+        if not interrupt_at(number, lambda bq=bq: bq.query("CREATE OR REPLACE VIEW lv AS SELECT v * 2 AS v FROM d.t")):
+            break
+        assert rows(bq, "SELECT * FROM lv, a, b") in ([(10, 10, 10)], [(20, 20, 20)]), number
     assert number > 20
 
 

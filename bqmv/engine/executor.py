@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -23,6 +23,7 @@ from bqmv.engine.window import window
 from bqmv.errors import BigQueryError, unsupported
 from bqmv.frozen import frozen
 from bqmv.functions.aggregates.grouping import group_key
+from bqmv.functions.growth import check_repeats, check_rows, exceeded, most_rows
 from bqmv.functions.ordering import sort_order
 from bqmv.plan import nodes
 from bqmv.plan.expressions import Column, Expr, Literal, Subquery, WindowCall, conjuncts
@@ -39,6 +40,11 @@ def execute(plan: Plan, read: Callable[[nodes.Scan], pl.DataFrame], parameters: 
     return _Executor(read, parameters).run(plan)
 
 
+def _by_owner(values: pl.Series, frame: pl.DataFrame) -> pl.Expr:
+    check_repeats(values, frame.height)
+    return pl.lit(values).gather(pl.col(_OWNER.key))
+
+
 @frozen
 class _Executor:
     read: Callable[[nodes.Scan], pl.DataFrame]
@@ -49,7 +55,7 @@ class _Executor:
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        outer = {column: pl.lit(values).gather(pl.col(_OWNER.key)) for column, values in self.outer.items()}
+        outer = {column: partial(_by_owner, values) for column, values in self.outer.items()}
         return Evaluator(self.parameters, self._subquery, outer)
 
     @cached_property
@@ -63,7 +69,6 @@ class _Executor:
         """The child's rows: once for each owner, if only the parent depends on the outer query."""
         frame = self.run(child)
         if self._is_correlated(parent) and not self._is_correlated(child):
-            joins.check_size(self.owners.height * frame.height)
             return joins.cross(self.owners, frame)
         return frame
 
@@ -127,7 +132,7 @@ class _Executor:
         frame = self._input(plan.input, plan)
         arrays = self.evaluator.series(plan.array, frame)
         lengths = arrays.list.len().cast(pl.Int64).fill_null(0)
-        joins.check_size(int(lengths.sum()))
+        check_rows(int(lengths.sum()), most_rows(frame))
         frame = frame.with_row_index("parent") if plan.outer else frame
         lists = [arrays.alias(plan.element.key)]
         if plan.offset:
@@ -192,13 +197,15 @@ class _Executor:
         if self._is_correlated(plan):
             raise unsupported("A recursive query that refers to an outer query")
         parts = [self._as_outputs(self.run(plan.seed), plan.seed, plan)]
+        size: float = 0
         while parts[-1].height:
             if len(parts) > limits.RECURSIONS:
                 raise BigQueryError(
                     f"A recursive CTE has reached the maximum number of iterations: {limits.RECURSIONS}"
                 )
             parts.append(self._as_outputs(replace(self, latest=parts[-1]).run(plan.step), plan.step, plan))
-            joins.check_size(sum(part.height for part in parts))
+            if (size := size + parts[-1].estimated_size()) > limits.RECURSIVE_BYTES:
+                raise exceeded(f"a recursive CTE has grown to {size:,} bytes", limits.RECURSIVE_BYTES)
         return joins.stack(parts)
 
     def _sort(self, plan: nodes.Sort) -> pl.DataFrame:

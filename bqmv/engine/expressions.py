@@ -5,7 +5,7 @@ that reach it, so an error is raised exactly when SQL's rules evaluate the faili
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import polars as pl
@@ -14,8 +14,21 @@ from bqmv.engine.calls import apply, nulls, on_rows
 from bqmv.errors import BigQueryError
 from bqmv.frozen import frozen
 from bqmv.functions.aggregates.registry import reducer_of, with_constants
-from bqmv.functions.registry import Scalar, find_scalar
-from bqmv.plan.expressions import Call, Column, Expr, Finish, GetField, Literal, Parameter, Subquery, all_of
+from bqmv.functions.batch import Batch
+from bqmv.functions.growth import check_repeats
+from bqmv.functions.registry import ON_ONE_ARRAY, Scalar, find_scalar
+from bqmv.plan.expressions import (
+    Call,
+    Column,
+    Expr,
+    Finish,
+    GetField,
+    Literal,
+    Parameter,
+    Subquery,
+    all_of,
+    is_volatile,
+)
 from bqmv.plan.types import BOOL
 from bqmv.plan.values import frame_of, from_series, to_series
 
@@ -52,7 +65,7 @@ class Evaluator:
     parameters: Mapping[str, Literal] = field(default_factory=dict)
     subquery: Callable[[Subquery, pl.DataFrame], pl.Series] = _no_subqueries
     # Inside a correlated subquery: how to get the columns of the outer query.
-    outer: Mapping[Column, pl.Expr] = field(default_factory=dict)
+    outer: Mapping[Column, Callable[[pl.DataFrame], pl.Expr]] = field(default_factory=dict)
 
     def frame(self, frame: pl.DataFrame, named: Iterable[tuple[str, Expr]]) -> pl.DataFrame:
         """A frame of the same height with one column for each name."""
@@ -116,17 +129,19 @@ class Evaluator:
     def _evaluate(self, expr: Expr, frame: pl.DataFrame) -> pl.Expr | pl.Series:
         match expr:
             case Column():
-                return self.outer[expr] if expr in self.outer else pl.col(expr.key)
+                return self.outer[expr](frame) if expr in self.outer else pl.col(expr.key)
             case Literal(value, type_) if type_.kind in ("INT64", "STRING", "BOOL", "FLOAT64"):
                 return pl.lit(value, type_.dtype)
             case Literal(value, type_):
-                return pl.lit(to_series([value], type_)).first()
+                return _for_each_row(to_series([value], type_), frame)
             case Parameter(name):
                 return self._evaluate(self.parameters[name], frame)
             case _ if frame.height == 0:
                 return nulls(expr.type, 0)
             case _ if frame is not _FOR_CONSTANTS and expr.is_constant:
-                return pl.lit(self._constant(expr)).first()
+                return _for_each_row(self._constant(expr), frame)
+            case Call() | GetField() if frame.height > 1 and _is_uniform(expr):
+                return _for_each_row(self.series(expr, frame.head(1)), frame)
             case GetField(struct, index):
                 return self.compile(struct, frame).struct.field(str(index))
             case Subquery():
@@ -152,7 +167,24 @@ class Evaluator:
         function = _function(call)
         if function.inline:
             return function.implementation(*(self.compile(arg, frame) for arg in call.args))
+        if call.name in ON_ONE_ARRAY and frame.height > 1:
+            call, function = self._on_one_array(call, function, frame)
         return apply(call, function, self.frame(frame, ((str(i), arg) for i, arg in enumerate(call.args))))
+
+    def _on_one_array(self, call: Call, function: Scalar, frame: pl.DataFrame) -> tuple[Call, Scalar]:
+        """If all rows share the array, the implementation gets its elements, and the rows an empty stand-in."""
+        i, array = next((i, arg) for i, arg in enumerate(call.args) if arg.type.kind == "ARRAY")
+        if not _is_uniform(array):
+            return call, function
+        elements = self.series(array, frame.head(1)).explode(empty_as_null=False, keep_nulls=False)
+        if elements.is_empty():
+            return call, function
+
+        def implementation(batch: Batch, *args: Any) -> pl.Expr:
+            return ON_ONE_ARRAY[call.name](batch, *args[:i], elements, *args[i + 1 :])
+
+        stand_ins = [*call.args[:i], Literal((), array.type), *call.args[i + 1 :]]
+        return call.with_children(stand_ins), replace(function, implementation=implementation)
 
     def _only(self, expr: Expr, frame: pl.DataFrame, rows: pl.Series) -> pl.Series:
         """Evaluates `expr` for some rows; the others get NULL."""
@@ -212,6 +244,16 @@ class Evaluator:
 
     def _finish(self, expr: Finish, frame: pl.DataFrame) -> pl.Series:
         return reducer_of(with_constants(expr.call, self.value)).finish(self.series(expr.state, frame))
+
+
+def _is_uniform(expr: Expr) -> bool:
+    """Whether all rows have the same value: a constant, or something made of uncorrelated subqueries."""
+    return not expr.columns and not is_volatile(expr)
+
+
+def _for_each_row(value: pl.Series, frame: pl.DataFrame) -> pl.Expr:
+    check_repeats(value, frame.height)
+    return pl.lit(value).first()
 
 
 def _computed(expr: pl.Expr, frame: pl.DataFrame) -> pl.Series:

@@ -6,9 +6,8 @@ from typing import Literal
 
 import polars as pl
 
-from bqmv import limits
 from bqmv.engine.expressions import Evaluator, may_fail
-from bqmv.errors import BigQueryError
+from bqmv.functions.growth import check_rows, most_rows
 from bqmv.functions.ordering import comparable
 from bqmv.plan.expressions import Call, Column, Expr, conjuncts, is_null, is_volatile
 from bqmv.plan.types import INTERVAL, struct_of
@@ -50,14 +49,6 @@ def _equal_or_both_null(condition: Expr) -> tuple[Expr, ...]:
     return () if any(INTERVAL in part.type.walk() for part in pair) else pair
 
 
-def check_size(rows: int) -> None:
-    if rows > limits.INTERMEDIATE_ROWS:
-        message = (
-            f"Resources exceeded: a step of the query makes {rows:,} rows; the limit is {limits.INTERMEDIATE_ROWS:,}"
-        )
-        raise BigQueryError(message, "resourcesExceeded")
-
-
 def join(
     kind: str, left: pl.DataFrame, right: pl.DataFrame, keys: Keys, others: Sequence[Expr], evaluator: Evaluator
 ) -> pl.DataFrame:
@@ -95,8 +86,8 @@ def _matches(
         )
         for frame, side in zip((left, right), zip(*keys, strict=True), strict=True)
     )
-    if left.height * right.height > limits.INTERMEDIATE_ROWS:
-        _check_matches(a, b, names)
+    if left.height * right.height > (most := most_rows(left, right)):
+        _check_matches(a, b, names, most)
     return evaluator.filter(a.join(b, on=names, how=how, maintain_order="left_right").drop(names), others)
 
 
@@ -109,12 +100,13 @@ def _narrowed(
     return evaluator.filter(side, own), [c for c in conditions if c not in own]
 
 
-def _check_matches(a: pl.DataFrame, b: pl.DataFrame, names: list[str]) -> None:
+def _check_matches(a: pl.DataFrame, b: pl.DataFrame, names: list[str], most: int) -> None:
     """Counts the matches before making them, unless the smaller side's keys repeat too little to matter."""
     small, large = sorted((a, b), key=lambda frame: frame.height)
     counts = small.group_by(names).len()
-    if counts.select(pl.col("len").max()).item() * large.height > limits.INTERMEDIATE_ROWS:
-        check_size(large.select(names).join(counts, on=names).select(pl.col("len").cast(pl.Int64).sum()).item())
+    if counts.select(pl.col("len").max()).item() * large.height > most:
+        matches = large.select(names).join(counts, on=names).get_column("len")
+        check_rows(int(matches.cast(pl.Int64).sum()), most)
 
 
 def _hashable(value: pl.Expr, key: Expr) -> pl.Expr:
@@ -123,16 +115,20 @@ def _hashable(value: pl.Expr, key: Expr) -> pl.Expr:
 
 
 def _product(left: pl.DataFrame, right: pl.DataFrame, conditions: Sequence[Expr], evaluator: Evaluator) -> pl.DataFrame:
-    check_size(left.height * right.height // (10 if conditions else 1))
-    step = max(1, _SLICE_ROWS // max(1, right.height)) if conditions else max(1, left.height)
+    if not conditions:
+        return cross(left, right)
+    check_rows(left.height * right.height // 10)
+    most = most_rows(left, right)
+    step = max(1, min(_SLICE_ROWS, most // 10) // max(1, right.height))
     parts, rows = [], 0
     for start in range(0, max(1, left.height), step):
         parts.append(evaluator.filter(cross(left.slice(start, step), right), conditions))
-        check_size(rows := rows + parts[-1].height)
+        check_rows(rows := rows + parts[-1].height, most)
     return stack(parts)
 
 
 def cross(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    check_rows(left.height * right.height, most_rows(left, right))
     pairs = pl.int_range(left.height * right.height, dtype=pl.UInt32, eager=True)
     width = max(1, right.height)
     columns = [*(c.gather(pairs // width) for c in left), *(c.gather(pairs % width) for c in right)]

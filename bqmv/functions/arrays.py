@@ -3,10 +3,10 @@
 import polars as pl
 
 from bqmv import limits
-from bqmv.errors import unsupported
 from bqmv.functions.batch import Batch
+from bqmv.functions.growth import check_generated
 from bqmv.functions.numbers.units import from_units, units
-from bqmv.functions.registry import inline, scalar
+from bqmv.functions.registry import inline, on_one_array, scalar
 from bqmv.plan.types import FLOAT64, INT64, NUMERIC
 from bqmv.plan.values import regroup
 
@@ -28,10 +28,19 @@ inline(
 
 @scalar("OFFSET, ORDINAL", "(ARRAY<T>, INT64) -> T")
 def _subscript(batch: Batch, array: pl.Expr, position: pl.Expr) -> pl.Expr:
+    return array.list.get(_offset(batch, position, _length(array)))
+
+
+@on_one_array("OFFSET, ORDINAL")
+def _subscript_of_one(batch: Batch, elements: pl.Series, position: pl.Expr) -> pl.Expr:
+    return pl.lit(elements.gather(batch.series(_offset(batch, position, elements.len()))))
+
+
+def _offset(batch: Batch, position: pl.Expr, length: pl.Expr | int) -> pl.Expr:
     first = 1 if batch.name == "ORDINAL" else 0
     batch.fail_if(position < first, "Array index {1} is out of bounds (underflow)")
-    batch.fail_if(position - first >= _length(array), "Array index {1} is out of bounds (overflow)")
-    return array.list.get(position - first)
+    batch.fail_if(position - first >= length, "Array index {1} is out of bounds (overflow)")
+    return position - first
 
 
 @scalar("ARRAY_FIRST, ARRAY_LAST", "(ARRAY<T>) -> T")
@@ -98,8 +107,7 @@ def _lengths(batch: Batch, length: pl.Expr) -> pl.Series:
     length = batch.keep(length)
     batch.fail_if(length > limits.GENERATED_ARRAY, _TOO_LONG)
     lengths = batch.series(length.cast(pl.Int64))
-    if lengths.sum() > limits.GENERATED_ELEMENTS:
-        raise unsupported(f"Generating more than {limits.GENERATED_ELEMENTS:,} array elements at once")
+    check_generated(int(lengths.sum()))
     return lengths
 
 

@@ -1,16 +1,14 @@
 """Comparisons, logic and constructors. The engine itself evaluates AND, OR, CASE and COALESCE, which skip rows."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import polars as pl
 
-from bqmv.errors import BigQueryError
 from bqmv.functions.batch import Batch
 from bqmv.functions.ordering import comparable
 from bqmv.functions.registry import inline, scalar
-from bqmv.plan.expressions import Expr
-from bqmv.plan.types import BOOL, FLOAT64, INTERVAL, Type
+from bqmv.plan.types import FLOAT64, INTERVAL, Type
 
 Comparison = Callable[[pl.Expr, pl.Expr], pl.Expr]
 COMPARISONS: dict[str, Comparison] = {
@@ -67,21 +65,6 @@ inline(
 @scalar("ARRAY", "(ANY...) -> ?", sees_nulls=True)
 def _array(batch: Batch, *elements: pl.Expr) -> pl.Expr:
     return pl.list(*elements)
-
-
-def _equatable(args: Sequence[Expr]) -> Type:
-    if not args[0].type.equatable:
-        raise BigQueryError(f"IN is not defined for arguments of type {args[0].type}")
-    return BOOL
-
-
-@scalar("IN UNNEST", "(T, ARRAY<T>) -> BOOL", sees_nulls=True, typed=_equatable)
-def _in_unnest(batch: Batch, value: pl.Expr, array: pl.Expr) -> pl.Expr:
-    pairs = batch.frame.with_row_index().explode("1", empty_as_null=False, keep_nulls=False)
-    equal = equals(value, array, batch.types[0])
-    verdicts = pairs.group_by("index").agg(found=equal.any(ignore_nulls=False), seen=True)
-    rows = batch.frame.select(pl.row_index()).join(verdicts, on="index", how="left", maintain_order="left")
-    return pl.lit(rows.select(pl.when("seen").then("found").otherwise(False)).to_series())
 
 
 @scalar("STRUCTS EQUAL", "(T, T) -> BOOL")

@@ -45,6 +45,7 @@ class Scalar:
 
 
 SCALARS: dict[str, list[Scalar]] = defaultdict(list)
+ON_ONE_ARRAY: dict[str, Implementation] = {}
 _CHOSEN: dict[Hashable, int] = {}  # Which overload won for a name and plain arguments; long VALUES lists repeat them.
 
 
@@ -62,6 +63,19 @@ def scalar(
         family = implementation.__module__
         for name in names.split(", "):
             SCALARS[name] += [Scalar(text, implementation, family, False, sees_nulls, typed) for text in signatures]
+        return implementation
+
+    return register
+
+
+def on_one_array(names: str) -> Callable[[_Implementation], _Implementation]:
+    """Registers a second implementation, for calls whose array is the same for all rows, so that none needs a copy.
+
+    In place of the array it gets the elements, as a Series. There is at least one.
+    """
+
+    def register(implementation: _Implementation) -> _Implementation:
+        ON_ONE_ARRAY.update(dict.fromkeys(names.split(", "), implementation))
         return implementation
 
     return register

@@ -9,6 +9,7 @@ from bqmv.functions.aggregates.definitions import Reducer, Rows, aggregate, boun
 from bqmv.functions.aggregates.grouping import group_key
 from bqmv.functions.aggregates.lists import flattened, kept, unless_empty
 from bqmv.functions.aggregates.sums import totalling
+from bqmv.functions.growth import check_generated
 from bqmv.functions.ordering import sort_order
 from bqmv.plan.expressions import AggregateCall, Expr, SortKey
 from bqmv.plan.types import FLOAT64, INT64, INTERVAL, Type, array_of, struct_of
@@ -67,6 +68,7 @@ def _approx_quantiles(call: AggregateCall) -> Reducer:
         return values.sort().implode()
 
     def finish(states: pl.Series) -> pl.Series:
+        check_generated(states.len() * (number + 1))
         shares = pl.int_ranges(0, pl.repeat(number + 1, pl.len())) * pl.first().list.len().cast(pl.Int64)
         positions = shares.list.eval(((pl.element() - 1) // number).clip(0))
         greatest = pl.first().list.last()

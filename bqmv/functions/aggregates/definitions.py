@@ -44,6 +44,7 @@ class Reducer:
     running: Fold | None = None  # A shortcut for windows: each state merged with all those before it.
     prepare: Callable[[pl.Series], pl.Series] | None = None  # Replaces the first argument, before any grouping.
     is_tame: Callable[[pl.Series], bool] | None = None  # Whether the first argument lets `start` leave out its guards.
+    collects: bool = False  # Whether the state keeps every row.
     rounds: bool = False  # Whether the last bits of the state depend on the order of additions.
     sees_repeats: bool = False  # Whether `start` applies DISTINCT itself. For the others, repeats arrive as NULL.
 

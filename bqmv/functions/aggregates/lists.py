@@ -76,7 +76,7 @@ def _array_agg(call: AggregateCall) -> Reducer:
         return 2 * arrays.count() + sum(leaf_sizes(arrays, call.type).values())
 
     state = pl.List(pl.Struct({"value": call.type.element.dtype, **keys}))
-    return Reducer(state, start, merge, finish, stored_size, sees_repeats=True)
+    return Reducer(state, start, merge, finish, stored_size, collects=True, sees_repeats=True)
 
 
 @aggregate("ARRAY_CONCAT_AGG", "(ARRAY<T>) -> ARRAY<T>", clauses="ORDER BY, LIMIT")
@@ -111,5 +111,6 @@ def _string_agg(call: AggregateCall) -> Reducer:
         start=lambda rows: _collected(call, rows, rows[0], ignore_nulls=True).implode(),
         merge=lambda states: flattened(states).implode(),
         finish=finish,
+        collects=True,
         sees_repeats=True,
     )

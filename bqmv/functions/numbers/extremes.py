@@ -8,7 +8,7 @@ import polars as pl
 from bqmv.errors import BigQueryError
 from bqmv.functions.batch import Batch
 from bqmv.functions.ordering import comparable
-from bqmv.functions.registry import scalar
+from bqmv.functions.registry import on_one_array, scalar
 from bqmv.plan.expressions import Expr
 from bqmv.plan.types import FLOAT64, INT64, Type
 from bqmv.plan.values import to_series
@@ -38,8 +38,13 @@ def _bucket_type(args: Sequence[Expr]) -> Type:
 
 @scalar("RANGE_BUCKET", "(T, py ARRAY<T>) -> INT64", typed=_bucket_type)
 def _range_bucket(batch: Batch, point: pl.Expr, boundaries: Sequence[Any]) -> pl.Expr:
+    return _bucket(batch, point, to_series(boundaries, batch.types[0]))
+
+
+@on_one_array("RANGE_BUCKET")
+def _bucket(batch: Batch, point: pl.Expr, boundaries: pl.Series) -> pl.Expr:
     type_ = batch.types[0]
-    edges = pl.select(comparable(pl.lit(to_series(boundaries, type_)), type_)).to_series()
+    edges = pl.select(comparable(pl.lit(boundaries), type_)).to_series()
     if edges.has_nulls() or (type_ == FLOAT64 and edges.is_nan().any()):
         raise BigQueryError("Elements in input array to RANGE_BUCKET cannot be null or NaN")
     if not edges.is_sorted():

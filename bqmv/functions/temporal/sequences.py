@@ -3,8 +3,8 @@
 import polars as pl
 
 from bqmv import limits
-from bqmv.errors import unsupported
 from bqmv.functions.batch import Batch
+from bqmv.functions.growth import check_generated
 from bqmv.functions.registry import scalar
 from bqmv.functions.temporal.civil import DAY, EARLIEST, LATEST, month_number, month_start
 from bqmv.functions.temporal.intervals import MOST_MONTHS
@@ -39,8 +39,7 @@ def _generate(batch: Batch, start: pl.Expr, end: pl.Expr, count: pl.Expr | None 
 def _ranges(batch: Batch, first: pl.Expr, last: pl.Expr, step: pl.Expr) -> pl.Expr:
     lengths = ((last - first) // step + 1).clip(0)
     batch.fail_if(lengths > limits.GENERATED_ARRAY, batch.name + "({0}, {1}) produced too many elements")
-    if batch.series(lengths.cast(pl.Float64)).sum() > limits.GENERATED_ELEMENTS:
-        raise unsupported(f"Generating more than {limits.GENERATED_ELEMENTS:,} array elements at once")
+    check_generated(int(batch.series(lengths).sum()))
     return pl.int_ranges(first, first + lengths * step, step)
 
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from bqmv.errors import BigQueryError
 from bqmv.functions.batch import Batch
+from bqmv.functions.growth import check_text
 from bqmv.functions.registry import inline, scalar
 from bqmv.functions.text.overloads import MAX_OUTPUT, textual
 
@@ -54,6 +55,7 @@ def _pad(batch: Batch, value: pl.Expr, length: pl.Expr, pattern: str = " ") -> p
     batch.fail_if(length > MAX_OUTPUT, "Output of LPAD/RPAD exceeds max allowed output size of 1MB")
     if not pattern:
         raise BigQueryError("Third argument (pad pattern) for LPAD/RPAD cannot be empty")
+    check_text(batch, length)
     kept = value.str.head(length)
     if len(pattern) == 1:
         return kept.str.pad_start(length, pattern) if batch.name == "LPAD" else kept.str.pad_end(length, pattern)
@@ -67,7 +69,14 @@ def _repeat(batch: Batch, value: pl.Expr, times: pl.Expr) -> pl.Expr:
     batch.fail_if(times < 0, "Second argument (repeat count) for REPEAT cannot be negative")
     data, times = value.cast(pl.Binary), times.clip(upper_bound=MAX_OUTPUT + 1)
     batch.fail_if(data.bin.size() * times > MAX_OUTPUT, "Output of REPEAT exceeds max allowed output size of 1MB")
-    return data.bin.encode("hex").repeat_by(times).list.join("").str.decode("hex").cast(batch.result.dtype)
+    check_text(batch, data.bin.size() * times)
+    # By doubling: a list of all the copies would take 16 bytes for each.
+    rows = batch.frame.select(piece=data, times=times, done=pl.lit(b""))
+    piece, times, done = pl.col("piece"), pl.col("times"), pl.col("done")
+    while rows.get_column("times").max():
+        half, odd = (pl.when(wanted).then(piece).otherwise(pl.lit(b"")) for wanted in (times > 1, times % 2 == 1))
+        rows = rows.select(piece=half + half, times=times // 2, done=done + odd)
+    return pl.lit(rows.get_column("done").cast(batch.result.dtype))
 
 
 @textual("REVERSE", "(STRING) -> STRING")

@@ -8,6 +8,7 @@ import polars as pl
 
 from bqmv.errors import BigQueryError, clip, unsupported
 from bqmv.functions.batch import Batch
+from bqmv.functions.growth import check_text
 from bqmv.functions.registry import inline, scalar
 from bqmv.functions.text.letters import folded
 from bqmv.functions.text.overloads import textual
@@ -104,6 +105,9 @@ def _nth_position(value: str, part: str, position: int, occurrence: int = 1) -> 
 @textual("REPLACE", "(STRING, STRING, STRING) -> STRING")
 def _replace(batch: Batch, value: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
     sole_old, sole_new = _sole_value(batch, old), _sole_value(batch, new)
+    if sole_new is None or len(sole_new) > 100:
+        added = value.str.count_matches(old, literal=True).cast(pl.Int64) * new.str.len_bytes() * (old != "")
+        check_text(batch, added)
     if sole_old and sole_new is not None:
         return value.str.replace_many([sole_old], [sole_new])
     return pl.when(old == "").then(value).otherwise(value.str.split(old).list.join(new))
