@@ -1,9 +1,11 @@
 """Partition pruning: which conditions BigQuery prunes on, and which partitions they leave."""
 
-import operator
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
+from itertools import accumulate
+from operator import and_, or_
 from typing import Any
 
 from bqmv.engine.expressions import Evaluator
@@ -16,7 +18,9 @@ from bqmv.plan.partitioning import NULL_PARTITION, UNPARTITIONED, Partitioning, 
 from bqmv.plan.values import from_series, to_series
 
 Span = tuple[Any, Any]
-Test = Callable[[PartitionKey], bool]
+# A set of partitions, with a bit for each position in their list. A term of a condition then costs a few operations on
+# integers, where testing each partition would make thousands of terms on thousands of partitions take minutes.
+Bits = int
 
 # With their other arguments constant, these keep or reverse the order of a date or time.
 _MONOTONIC = frozenset(
@@ -76,20 +80,22 @@ def surviving(scan: Scan, keys: Iterable[PartitionKey], parameters: Mapping[str,
 def _surviving(
     scan: Scan, keys: Collection[PartitionKey], values: Iterable[tuple[str, Literal]]
 ) -> Sequence[PartitionKey]:
-    pieces, parameters = _pieces(keys), dict(values)
+    pieces = _pieces(keys)
+    tests = _Tests(scan, pieces, dict(values))
+    left = tests.every
     for condition in scan.pruning:
         # Whether an expression that fails is ever evaluated is for the engine to find out.
         with suppress(BigQueryError):
-            pieces = list(filter(_Tests(scan, pieces, parameters).possible(condition, True), pieces))
-    return list(dict.fromkeys(UNPARTITIONED if piece == _ABOVE_RANGE else piece for piece in pieces))
+            left &= tests.possible(condition, True)
+    kept = (piece for i, piece in enumerate(pieces) if left >> i & 1)
+    return list(dict.fromkeys(UNPARTITIONED if piece == _ABOVE_RANGE else piece for piece in kept))
 
 
 def covers(scan: Scan, condition: Expr, keys: Collection[PartitionKey], parameters: Mapping[str, Literal]) -> bool:
     """Whether every row that these partitions could hold meets a prunable condition."""
-    pieces = _pieces(keys)
-    tests = _Tests(scan, pieces, parameters)
+    tests = _Tests(scan, _pieces(keys), parameters)
     can_hold, can_fail = tests.possible(condition, True), tests.possible(condition, False)
-    return not tests.met_null and all(can_hold(piece) and not can_fail(piece) for piece in pieces)
+    return not tests.met_null and can_hold == tests.every and not can_fail
 
 
 def _pieces(keys: Collection[PartitionKey]) -> list[PartitionKey]:
@@ -98,28 +104,27 @@ def _pieces(keys: Collection[PartitionKey]) -> list[PartitionKey]:
 
 
 class _Tests:
-    def __init__(self, scan: Scan, keys: Collection[PartitionKey], parameters: Mapping[str, Literal]) -> None:
-        self._partitioning, self._keys, self._parameters = scan.schema.partitioning, keys, parameters
+    def __init__(self, scan: Scan, keys: Sequence[PartitionKey], parameters: Mapping[str, Literal]) -> None:
+        self._parameters = parameters
+        self._ends = lru_cache(maxsize=8)(partial(_ends, scan.schema.partitioning, keys))
+        self._null: Bits = 1 << keys.index(NULL_PARTITION) if NULL_PARTITION in keys else 0
+        self.every: Bits = (1 << len(keys)) - 1
         self.met_null = False  # With a NULL constant, a condition can be neither true nor false.
 
-    def possible(self, condition: Expr, outcome: bool) -> Test:
-        """Tells whether a partition can hold a value for which the condition has that outcome."""
+    def possible(self, condition: Expr, outcome: bool) -> Bits:
+        """The partitions that can hold a value for which the condition has that outcome."""
         if condition.is_constant:
-            verdict = self._value(condition) is outcome
-            return lambda key: verdict
+            return self.every if self._value(condition) is outcome else 0
         assert isinstance(condition, Call)
         name, (first, *others) = condition.name, condition.args
         match name:
             case "NOT":
                 return self.possible(first, not outcome)
             case "AND" | "OR":
-                tests, quantifier = (
-                    [self.possible(a, outcome) for a in condition.args],
-                    all if outcome == (name == "AND") else any,
-                )
-                return lambda key: quantifier(test(key) for test in tests)
+                parts = (self.possible(part, outcome) for part in condition.args)
+                return reduce(and_ if outcome == (name == "AND") else or_, parts)
             case "IS NULL":
-                return lambda key: (key == NULL_PARTITION) == outcome
+                return self._null if outcome else self.every & ~self._null
             case "IN" | "IN UNNEST":
                 listed = list(map(self._value, others)) if name == "IN" else self._value(others[0]) or ()
                 return self._compared(
@@ -137,24 +142,41 @@ class _Tests:
         self.met_null |= value is None or (isinstance(value, tuple) and None in value)
         return value
 
-    def _compared(self, wrapper: Expr, name: str, values: Sequence[Any], *, listed: bool) -> Test:
+    def _compared(self, wrapper: Expr, name: str, values: Sequence[Any], *, listed: bool) -> Bits:
         if not values:
-            return lambda key: listed and name == "!="
-        assert self._partitioning is not None
-        spans = _spans(with_values(wrapper, self._parameters), self._partitioning).of(self._keys)
-
-        def within(low: Any, high: Any) -> bool:
-            if name == "=":
-                return any((low is None or low <= v) and (high is None or v <= high) for v in values)
-            if name == "!=":
-                return low != high or low is None or low not in values
-            end = low if "<" in name else high
-            return end is None or bool(_ORDER[name](end, values[0]))
-
-        return lambda key: key != NULL_PARTITION and within(*spans[key])
+            return self.every if listed and name == "!=" else 0
+        lows, highs = self._ends(with_values(wrapper, self._parameters))
+        match name:
+            case "=":
+                ruled_out = reduce(and_, (lows.where(">", v) | highs.where("<", v) for v in values))
+            case "!=":
+                ruled_out = reduce(or_, (lows.where("=", v) & highs.where("=", v) for v in values))
+            case _:
+                ruled_out = (lows if "<" in name else highs).where(_NEGATED[name], values[0])
+        return self.every & ~self._null & ~ruled_out
 
 
-_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+class _Ends:
+    """One end of each partition's span, sorted for searching. An end that is None meets no comparison."""
+
+    def __init__(self, ends: Sequence[Any]) -> None:
+        order = sorted((i for i, end in enumerate(ends) if end is not None), key=ends.__getitem__)
+        self._sorted = [ends[i] for i in order]
+        self._first: Sequence[Bits] = list(accumulate((1 << i for i in order), or_, initial=0))
+
+    def where(self, name: str, value: Any) -> Bits:
+        """The partitions whose end compares so with the value."""
+        start, stop = bisect_left(self._sorted, value), bisect_right(self._sorted, value)
+        start, stop = {"<": (0, start), "<=": (0, stop), "=": (start, stop), ">=": (start, -1), ">": (stop, -1)}[name]
+        return self._first[stop] ^ self._first[start]
+
+
+def _ends(partitioning: Partitioning | None, keys: Sequence[PartitionKey], wrapper: Expr) -> tuple[_Ends, _Ends]:
+    """The low ends and the high ends."""
+    assert partitioning is not None
+    known = _spans(wrapper, partitioning).of(keys)
+    spans = [(None, None) if key == NULL_PARTITION else known[key] for key in keys]
+    return _Ends([low for low, _ in spans]), _Ends([high for _, high in spans])
 
 
 class _Spans:
