@@ -59,6 +59,12 @@ class Expr:
         """Whether its value is the same for every row, and known before any table is read."""
         return all(child.is_constant for child in self.children)
 
+    @cached_property
+    def special_parts(self) -> tuple[Expr, ...]:
+        """Those of its parts that are more than a function of their operands. Few are, so searching them is quick."""
+        below = tuple(part for child in self.children for part in child.special_parts)
+        return (self, *below) if _is_special(self) else below
+
 
 @frozen(eq=False)
 class Column(Expr):
@@ -83,6 +89,12 @@ class Literal(Expr):
     type: Type
     # As the user wrote it, for the literals whose type gives way to their context: NULL, [], 1.10, '2026-01-01'.
     spelling: str | None = field(default=None, repr=False)
+
+    # Stated outright, since working them out for each value of a long list takes time and memory.
+    columns = frozenset[Column]()
+    is_constant = True
+    size = depth = 1
+    special_parts = ()
 
     @cached_property
     def _identity(self) -> tuple[Any, Type]:
@@ -299,6 +311,12 @@ TODAY = "CURRENT_DATE"
 USER = "SESSION_USER"
 
 
+def _is_special(expr: Expr) -> bool:
+    if isinstance(expr, Call):
+        return expr.name in VOLATILE or expr.name == "GROUPING"
+    return isinstance(expr, Subquery | AggregateCall | WindowCall)
+
+
 def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:
     """Replaces, from the top down, each part for which `rule` gives a replacement."""
     if (replacement := rule(expr)) is not None:
@@ -350,12 +368,12 @@ def tentative(condition: Expr) -> Expr:
 
 
 def has_subquery(expr: Expr) -> bool:
-    return any(isinstance(part, Subquery) for part in expr.walk())
+    return any(isinstance(part, Subquery) for part in expr.special_parts)
 
 
 def is_volatile(expr: Expr) -> bool:
     """Whether evaluating it twice may give two values."""
     return any(
         (isinstance(part, Call) and part.name in VOLATILE) or (isinstance(part, Subquery) and part.plan.is_volatile)
-        for part in expr.walk()
+        for part in expr.special_parts
     )

@@ -32,7 +32,7 @@ class Plan:
 
     @cached_property
     def subqueries(self) -> tuple[Subquery, ...]:
-        return tuple(part for expr in self.expressions for part in expr.walk() if isinstance(part, Subquery))
+        return tuple(part for expr in self.expressions for part in expr.special_parts if isinstance(part, Subquery))
 
     @cached_property
     def free(self) -> frozenset[Column]:
@@ -52,7 +52,7 @@ class Plan:
 
     @cached_property
     def is_volatile(self) -> bool:
-        return any(is_volatile(expr) for node in self.walk() for expr in node.expressions)
+        return any(map(is_volatile, self.expressions)) or any(child.is_volatile for child in self.inputs)
 
     def walk(self) -> Iterator[Plan]:
         """This node and all below it, those of subqueries included."""
@@ -129,8 +129,12 @@ class Scan(Plan):
     def columns(self) -> tuple[Column, ...]:
         return tuple(column for column, _ in self.outputs)
 
+    @cached_property
+    def _by_key(self) -> dict[str, Column]:
+        return {f.key: column for column, f in reversed(self.outputs)}
+
     def column_of(self, stored: Field | None) -> Column | None:
-        return next((column for column, f in self.outputs if stored and f.key == stored.key), None)
+        return self._by_key.get(stored.key) if stored else None
 
 
 @frozen(eq=False)

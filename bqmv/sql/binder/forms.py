@@ -1,9 +1,7 @@
 """Builds the typed expressions that are no single function: conditionals, membership tests, casts and subqueries."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from bqmv.errors import BigQueryError, unsupported
 from bqmv.functions.coercion import coerce, coercion_cost, is_untyped, supertype
@@ -48,7 +46,7 @@ def unify(exprs: Sequence[Expr], what: str) -> tuple[Expr, ...]:
 
 def firm(expr: Expr) -> Expr:
     """The same value, with a type that no longer gives way."""
-    return replace(expr, spelling=None) if isinstance(expr, Literal) else expr
+    return Literal(expr.value, expr.type) if isinstance(expr, Literal) else expr
 
 
 def convert(expr: Expr, type_: Type, complaint: str) -> Expr:
@@ -122,13 +120,17 @@ def spans_rows(expr: Expr) -> bool:
     return isinstance(expr, AggregateCall | WindowCall) or (isinstance(expr, Call) and expr.name == "GROUPING")
 
 
+def is_per_row(expr: Expr) -> bool:
+    return not any(map(spans_rows, expr.special_parts))
+
+
 def once(values: Sequence[Expr], build: Callable[..., Expr]) -> Expr:
     """`build(*values)`, where a value that is random or huge is computed once per row however often it is used.
 
     `build` sees a column in place of an aggregate, which a subquery would otherwise take for its own.
     """
-    shared = {i for i, value in enumerate(values) if is_volatile(value) or _is_huge(value)}
-    stand_ins = {i: Column("", v.type) for i, v in enumerate(values) if i in shared or any(map(spans_rows, v.walk()))}
+    shared = {i for i, value in enumerate(values) if is_volatile(value) or value.size > _LARGEST_REPEATED}
+    stand_ins = {i: Column("", v.type) for i, v in enumerate(values) if i in shared or not is_per_row(v)}
     body = build(*(stand_ins.get(i, value) for i, value in enumerate(values)))
     if stand_ins and any(spans_rows(part) and not part.columns.isdisjoint(stand_ins.values()) for part in body.walk()):
         raise BigQueryError("An aggregate or analytic function cannot use this variable of a WITH expression")
@@ -142,10 +144,6 @@ def once(values: Sequence[Expr], build: Callable[..., Expr]) -> Expr:
 
     plan = select(SINGLE_ROW, [rewrite(body, capture)])
     return Subquery("SCALAR", plan, body.type, tuple(bound.values()), tuple(own.get(part, part) for part in bound))
-
-
-def _is_huge(expr: Expr) -> bool:
-    return any(itertools.islice(expr.walk(), _LARGEST_REPEATED, None))
 
 
 def refuse_parameters(type_: Type | None, place: str) -> None:

@@ -18,15 +18,11 @@ Sets = list[frozenset[int]]
 
 
 def is_aggregated(expr: Expr) -> bool:
-    return any(isinstance(part, AggregateCall) or _is_grouping(part) for part in expr.walk())
+    return any(isinstance(part, AggregateCall) or _is_grouping(part) for part in expr.special_parts)
 
 
 def _is_grouping(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.name == "GROUPING"
-
-
-def _is_per_row(expr: Expr) -> bool:
-    return not any(map(forms.spans_rows, expr.walk()))
 
 
 def by_ordinal(node: syntax.Node, items: Sequence[Item], clause: str) -> Expr | None:
@@ -112,7 +108,7 @@ class Groups:
 
     def _implied_keys(self) -> list[Expr]:
         rows = self._rows.columns
-        keys = [value for _, value in self._items if _is_per_row(value) and not value.columns.isdisjoint(rows)]
+        keys = [value for _, value in self._items if forms.is_per_row(value) and not value.columns.isdisjoint(rows)]
 
         def has_selected_prefix(value: Expr) -> bool:
             return isinstance(value, GetField) and (value.struct in keys or has_selected_prefix(value.struct))
@@ -128,7 +124,7 @@ class Groups:
         return self._add(value or expressions.bind(node, self._env), node.at)
 
     def _add(self, key: Expr, at: int) -> int:
-        if not _is_per_row(key):
+        if not forms.is_per_row(key):
             raise BigQueryError("An aggregate or analytic function is not allowed in GROUP BY").at(at)
         if not key.type.groupable:
             raise BigQueryError(f"Grouping by expressions of type {key.type} is not allowed").at(at)

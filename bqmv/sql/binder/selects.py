@@ -129,7 +129,7 @@ def _fix_random_values(plan: Plan, items: Sequence[Item]) -> tuple[Plan, list[It
 
 
 def _has_window(expr: Expr) -> bool:
-    return any(isinstance(part, WindowCall) for part in expr.walk())
+    return any(isinstance(part, WindowCall) for part in expr.special_parts)
 
 
 def order_keys(order: Sequence[syntax.Ordered], items: Sequence[Item], env: Env) -> tuple[SortKey, ...]:
