@@ -98,15 +98,15 @@ def _stored(value: Expr, field: Field) -> Expr:
 def _listed_fields(names: Sequence[str], schema: TableSchema) -> Sequence[Field]:
     if not names and schema.stored_fields != schema.fields:
         raise BigQueryError("INSERT into a table that is partitioned by ingestion time needs a column list")
-    fields = []
+    fields: dict[str, Field] = {}
     for name in names:
         field = schema.find(name)
         if field is None:
             raise BigQueryError(f"Column {name} is not present in table {schema.name}")
-        if field in fields:
+        if field.key in fields:
             raise BigQueryError(f"INSERT has columns with duplicate name: {name}")
-        fields.append(field)
-    return fields or schema.fields
+        fields[field.key] = field
+    return tuple(fields.values()) or schema.fields
 
 
 def _new_row(
@@ -146,10 +146,31 @@ def _insert(node: commands.Insert, schema: TableSchema, context: Context) -> Pla
     return select(relation.plan, _new_row(fields, [item.value for item in relation.items], schema, context))
 
 
+class _Target:
+    """A column, or a field within one, and what SET puts in it: either a value, or changes to its own fields."""
+
+    def __init__(self, old: Expr) -> None:
+        self.old = old
+        self.value: Expr | None = None
+        self.parts: dict[int, _Target] = {}
+
+    def part(self, name: str) -> "_Target":
+        position = expressions.field_position(self.old, name)
+        return self.parts.setdefault(position, _Target(get_field(self.old, position)))
+
+    def new(self) -> Expr:
+        """A struct is rebuilt once, however many of its fields are set."""
+        if self.value:
+            return self.value
+        old, count = self.old, len(self.old.type.fields)
+        parts = tuple(self.parts[i].new() if i in self.parts else get_field(old, i) for i in range(count))
+        failure = call("ERROR", Literal(f"Cannot set field of NULL {old.type}", STRING))
+        return forms.case([(is_null(old), failure)], Call("STRUCT", parts, old.type))
+
+
 def _assign(assignments: commands.Assignments, scan: Scan, target: Scope, env: Env) -> Mapping[str, Expr]:
     """The new value of each column that is set, by its key."""
-    changed: dict[str, Expr] = {}
-    seen: list[list[str]] = []
+    changed: dict[str, _Target] = {}
     for written, value in assignments:
         path = syntax.path_of(written)
         name, *inner = (path[1:] if len(path) > 1 and target.range(path[0]) else path) or ("",)
@@ -157,27 +178,18 @@ def _assign(assignments: commands.Assignments, scan: Scan, target: Scope, env: E
         column = scan.column_of(field)
         if field is None or column is None:
             raise (env.unrecognized(name) if name else BigQueryError("SET takes a column or a field")).at(written.at)
-        this = [part.lower() for part in (name, *inner)]
-        if any(this[: len(other)] == other[: len(this)] for other in seen):
-            raise BigQueryError(f"Update item {'.'.join(path)} assigned more than once").at(written.at)
-        seen.append(this)
         try:
-            changed[field.key] = _with_part(changed.get(field.key, column), inner, _value(value, field, env), name)
+            item = changed.setdefault(field.key, _Target(column))
+            for step in inner:
+                item = item if item.value else item.part(step)
+            if item.value or item.parts:
+                raise BigQueryError(f"Update item {'.'.join(path)} assigned more than once").at(written.at)
+            type_ = item.old.type
+            complaint = f"Value of type {{}} cannot be assigned to {'.'.join([name, *inner])}, which has type {type_}"
+            item.value = forms.convert(_value(value, field, env), type_, complaint)
         except SqlError as error:
             raise error.at(value.at) from None
-    return changed
-
-
-def _with_part(old: Expr, path: Sequence[str], value: Expr, name: str) -> Expr:
-    if not path:
-        return forms.convert(
-            value, old.type, f"Value of type {{}} cannot be assigned to {name}, which has type {old.type}"
-        )
-    parts = [get_field(old, i) for i in range(len(old.type.fields))]
-    position = expressions.field_position(old, path[0])
-    parts[position] = _with_part(parts[position], path[1:], value, f"{name}.{path[0]}")
-    failure = call("ERROR", Literal(f"Cannot set field of NULL {old.type}", STRING))
-    return forms.case([(is_null(old), failure)], Call("STRUCT", tuple(parts), old.type))
+    return {key: item.new() for key, item in changed.items()}
 
 
 def _merge(node: commands.Merge, scan: Scan, target: Scope, context: Context) -> Dml:

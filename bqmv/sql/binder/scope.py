@@ -65,6 +65,10 @@ class Range:
     hidden: tuple[Item, ...] = ()
     value: Expr | None = None  # In a table of single values.
 
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.items, self.hidden)
+
 
 @frozen
 class Scope:
