@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bqmv.errors import BigQueryError, SqlError, unsupported
 from bqmv.functions.coercion import is_untyped
 from bqmv.plan.expressions import TRUE, Call, Column, Expr, Literal, all_of
-from bqmv.plan.nodes import SINGLE_ROW, Filter, Join, Plan, Unnest
+from bqmv.plan.nodes import SINGLE_ROW, Filter, Join, Plan, Unnest, extend
 from bqmv.plan.types import INT64
 from bqmv.sql import syntax
 from bqmv.sql.binder import expressions, forms, pivots, queries, tables
 from bqmv.sql.binder.scope import Env, Item, Scope
+
+_DEEPEST_KEY = 12
 
 
 def bind_source(node: syntax.Node, env: Env) -> tuple[Plan, Scope]:
@@ -77,6 +80,8 @@ def _unnest(node: syntax.Node, env: Env) -> tuple[Unnest, Scope] | None:
 
 
 def join(node: syntax.Join, left: Plan, left_scope: Scope, env: Env) -> tuple[Plan, Scope]:
+    if node.kind == "FULL":
+        left, left_scope = _with_computed_keys(left, left_scope, node.using)
     unnest = _unnest(node.right, env.nested(left_scope))
     right, right_scope = unnest or bind_source(node.right, env)
     scope = left_scope + right_scope
@@ -92,6 +97,17 @@ def join(node: syntax.Join, left: Plan, left_scope: Scope, env: Env) -> tuple[Pl
             raise BigQueryError(f"Array scan is not allowed with {node.kind} JOIN")
         return replace(unnest[0], input=left, outer=node.kind == "LEFT", condition=condition), scope
     return Join("INNER" if node.kind == "CROSS" else node.kind, left, right, condition), scope
+
+
+def _with_computed_keys(plan: Plan, scope: Scope, using: Sequence[str]) -> tuple[Plan, Scope]:
+    """Each full join wraps its key in a COALESCE. Making it a column now and then keeps a long chain linear."""
+    names = {name.lower() for name in using}
+    keys = (item for item in scope.items if item.name.lower() in names)
+    deep = {value: Column(name, value.type) for name, value in keys if value.depth > _DEEPEST_KEY}
+    if not deep:
+        return plan, scope
+    items = tuple(Item(name, deep.get(value, value)) for name, value in scope.items)
+    return extend(plan, ((column, value) for value, column in deep.items())), replace(scope, items=items)
 
 
 def _using(node: syntax.Join, left: Scope, right: Scope) -> tuple[Scope, Expr]:
