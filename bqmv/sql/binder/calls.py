@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -153,6 +154,8 @@ def inline_routine(routine: Routine, args: Sequence[Expr], context: Context) -> 
     ]
     stored = "." in routine.name
     context.uses.routines.append(routine)
+    # Counted while binding, since functions that each call the one before twice would never get as far as a plan.
+    context = context if context.expanded else replace(context, expanded=itertools.count(1))
 
     def build(*arguments: Expr) -> Expr:
         scope = Scope(tuple(Item(name, value) for (name, _), value in zip(routine.parameters, arguments, strict=True)))

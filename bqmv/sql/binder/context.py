@@ -6,11 +6,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from bqmv import limits
 from bqmv.errors import BigQueryError, SqlError
 from bqmv.frozen import frozen
 from bqmv.plan.catalog import Catalog, Routine, TableName, TableSchema
 from bqmv.plan.expressions import Parameter
 from bqmv.plan.types import Type
+
+
+def check_plan_size(nodes: int) -> None:
+    if nodes > limits.PLAN_NODES:
+        raise BigQueryError("Not enough resources for query planning: the query is too complex", "resourcesExceeded")
 
 
 @dataclass
@@ -35,6 +41,7 @@ class Context:
     uses: Uses = field(default_factory=Uses)
     materialized: bool = False  # Binding the definition of a materialized view.
     row_ids: bool = False  # Whether tables have the pseudo-column _ROW_ID.
+    expanded: Iterator[int] | None = None  # Inside a SQL function: counts the nodes that the outermost call becomes.
 
     def parameter(self, name: str, type_: Type) -> Parameter:
         self.uses.parameters.add(name)
@@ -72,8 +79,11 @@ class Context:
         if name in self.inlining:
             raise BigQueryError(f"{name} refers to itself")
         visible = {} if stored else {key: type_ for key, type_ in self.parameters.items() if key.startswith("@")}
+        inlining = (*self.inlining, name)
         try:
-            yield Context(self.catalog, project, default_dataset, visible, stored, (*self.inlining, name), self.uses)
+            yield Context(
+                self.catalog, project, default_dataset, visible, stored, inlining, self.uses, expanded=self.expanded
+            )
         except SqlError as error:
             error.offset, error.message = None, f"{error.message}; in {name}"
             raise

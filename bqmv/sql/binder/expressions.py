@@ -1,7 +1,8 @@
 """Binds expressions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from bqmv.errors import BigQueryError, SqlError, unsupported
 from bqmv.functions.coercion import supertype
@@ -9,9 +10,10 @@ from bqmv.functions.registry import call
 from bqmv.plan import nodes
 from bqmv.plan.expressions import Call, Column, Expr, Literal, all_of, any_of, get_field, is_null, negate, substitute
 from bqmv.plan.literals import parse_literal
-from bqmv.plan.types import BOOL, INT64, JSON, KEYWORD, OPAQUE_KINDS, STRING, array_of
+from bqmv.plan.types import BOOL, INT64, JSON, KEYWORD, OPAQUE_KINDS, STRING, Type, array_of
 from bqmv.sql import syntax
 from bqmv.sql.binder import calls, forms, queries
+from bqmv.sql.binder.context import check_plan_size
 from bqmv.sql.binder.scope import Env, Item, Range, Scope, struct_from
 
 _SUBSCRIPTS = ("OFFSET", "ORDINAL", "SAFE_OFFSET", "SAFE_ORDINAL")
@@ -21,6 +23,8 @@ _UNTYPED = {"NULL": forms.NULL, "[]": Literal((), array_of(INT64), "[]")}
 
 def bind(node: syntax.Node, env: Env) -> Expr:
     try:
+        if env.context.expanded:
+            check_plan_size(next(env.context.expanded))
         return _bind(node, env)
     except SqlError as error:
         raise error.at(node.at) from None
@@ -97,7 +101,7 @@ def _placeholder(name: str, env: Env) -> Expr:
 def _dot(value: syntax.Node, name: str, env: Env) -> Expr:
     table = env.find(value.name) if isinstance(value, syntax.Name) else None
     if isinstance(table, Range) and table.value is None:
-        if column := Scope(table.items, table.hidden).column(name):
+        if column := table.scope.column(name):
             return column
         raise BigQueryError(f"Name {name} not found inside {table.alias}")
     if isinstance(value, syntax.Placeholder) and value.name.startswith("@@"):
@@ -108,10 +112,18 @@ def _dot(value: syntax.Node, name: str, env: Env) -> Expr:
     return get_field(owner, field_position(owner, name))
 
 
+@lru_cache(maxsize=256)
+def _positions(struct: Type) -> Mapping[str, Sequence[int]]:
+    positions: dict[str, list[int]] = {}
+    for i, f in enumerate(struct.fields):
+        positions.setdefault(f.name.lower(), []).append(i)
+    return positions
+
+
 def field_position(struct: Expr, name: str) -> int:
     if struct.type.kind != "STRUCT":
         raise BigQueryError(f"Cannot access field {name} on a value with type {struct.type}")
-    positions = [i for i, f in enumerate(struct.type.fields) if f.name.lower() == name.lower()]
+    positions = _positions(struct.type).get(name.lower(), ())
     if len(positions) > 1:
         raise BigQueryError(f"Struct field name {name} is ambiguous")
     if not positions:

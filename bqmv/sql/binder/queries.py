@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bqmv import limits
 from bqmv.errors import BigQueryError, SqlError
 from bqmv.functions.coercion import supertype
 from bqmv.plan.expressions import Column, Expr, Literal
@@ -13,6 +12,7 @@ from bqmv.plan.nodes import Aggregate, Join, LatestRows, Limit, Plan, Recursion,
 from bqmv.plan.types import INT64, Type
 from bqmv.sql import syntax
 from bqmv.sql.binder import expressions, forms, selects
+from bqmv.sql.binder.context import check_plan_size
 from bqmv.sql.binder.scope import Env, Item, Relation, Scope
 
 
@@ -21,8 +21,7 @@ def bind_query(query: syntax.Query, env: Env) -> Relation:
         relation = _ordered(query, _with(query, env))
     except SqlError as error:
         raise error.at(query.at) from None
-    if relation.plan.size > limits.PLAN_NODES:
-        raise BigQueryError("Not enough resources for query planning: the query is too complex", "resourcesExceeded")
+    check_plan_size(relation.plan.size)
     if query.limit is None:
         return relation
     offset = _count(query.offset, "OFFSET", env) if query.offset else Literal(0, INT64)
