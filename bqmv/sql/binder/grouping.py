@@ -38,7 +38,9 @@ class Groups:
 
     def __init__(self, rows: Plan, clause: Sequence[syntax.Node], items: Sequence[Item], env: Env) -> None:
         self._rows, self._items, self._env = rows, items, env.within("GROUP BY clause")
+        self._per_row, self._aliases = frozenset(rows.columns), Scope(tuple(items))
         self._keys: dict[Expr, Column] = {}
+        self._positions: dict[Expr, int] = {}
         self._as_written: list[Expr] = []  # A constant is a key only in the place that GROUP BY points to.
         self._aggregates: dict[Expr, Column] = {}
         self._number = Column("", INT64)
@@ -55,7 +57,6 @@ class Groups:
 
     def lift(self, expr: Expr, clause: str, at: int) -> Expr:
         """The expression in terms of the keys and aggregates."""
-        per_row = frozenset(self._rows.columns)
 
         def rule(part: Expr) -> Expr | None:
             if part in self._keys and (not part.is_constant or any(part is key for key in self._as_written)):
@@ -64,7 +65,7 @@ class Groups:
                 return self._aggregates.setdefault(part, Column("", part.type))
             if _is_grouping(part):
                 return self._grouping(part.children[0], at)
-            if isinstance(part, Column) and part in per_row:
+            if isinstance(part, Column) and part in self._per_row:
                 message = f"{clause} expression references column {part.name} which is neither grouped nor aggregated"
                 raise BigQueryError(message).at(at)
             return None
@@ -74,7 +75,7 @@ class Groups:
     def _grouping(self, key: Expr, at: int) -> Expr:
         if key not in self._keys:
             raise BigQueryError("GROUPING must have an argument that exists within the GROUP BY list").at(at)
-        position = list(self._keys).index(key)
+        position = self._positions[key]
         without = [Literal(number, INT64) for number, keys in enumerate(self._sets) if position not in keys]
         if not without:
             return Literal(0, INT64)
@@ -107,8 +108,7 @@ class Groups:
         return frozenset(map(self._key, parts))
 
     def _implied_keys(self) -> list[Expr]:
-        rows = self._rows.columns
-        keys = [value for _, value in self._items if forms.is_per_row(value) and not value.columns.isdisjoint(rows)]
+        keys = [value for _, value in self._items if forms.is_per_row(value) and value.columns & self._per_row]
 
         def has_selected_prefix(value: Expr) -> bool:
             return isinstance(value, GetField) and (value.struct in keys or has_selected_prefix(value.struct))
@@ -118,7 +118,7 @@ class Groups:
     def _key(self, node: syntax.Node) -> int:
         value = by_ordinal(node, self._items, "GROUP BY")
         if value is None and isinstance(node, syntax.Name):
-            value = Scope(tuple(self._items)).column(node.name, repeats_agree=True)
+            value = self._aliases.column(node.name, repeats_agree=True)
         if value is None and isinstance(node, syntax.Constant):
             raise BigQueryError("Cannot GROUP BY literal values").at(node.at)
         return self._add(value or expressions.bind(node, self._env), node.at)
@@ -130,4 +130,4 @@ class Groups:
             raise BigQueryError(f"Grouping by expressions of type {key.type} is not allowed").at(at)
         self._as_written.append(key)
         self._keys.setdefault(key, Column(key.name if isinstance(key, Column) else "", key.type))
-        return list(self._keys).index(key)
+        return self._positions.setdefault(key, len(self._positions))
