@@ -59,6 +59,25 @@ def test_many_terms_prune_many_days(bq, condition, total, tuned):
     assert [use.chosen for use in job.materialized_views] == [True] * tuned
 
 
+@pytest.mark.parametrize("form", ["IN", "OR"])
+@pytest.mark.parametrize(("last", "total", "tuned"), [(99, 4950, True), (100, 5050, False)])
+def test_a_long_list_is_covered_only_by_a_view_that_lists_all_of_it(bq, form, last, total, tuned):
+    def among(numbers):
+        return f"x IN ({joined(',', '{}', numbers)})" if form == "IN" else joined(" OR ", "x = {}", numbers)
+
+    bq.query(DAYS)
+    bq.query(f"CREATE MATERIALIZED VIEW m AS SELECT x FROM p WHERE {among(range(100))}")
+    bq.advance("1m")
+    job = bq.query(f"SELECT SUM(x) AS x FROM p WHERE {among(range(1, last + 1))}")
+    assert job.rows == [{"x": total}]
+    assert [use.chosen for use in job.materialized_views] == [True] * tuned
+
+
+def test_many_columns_are_grouped_by(bq):
+    table = f"(SELECT {joined(',', '{0} AS c{0}', range(200))} FROM UNNEST([1, 2]))"
+    assert rows(bq, f"SELECT *, COUNT(*) FROM {table} GROUP BY {joined(',', 'c{}', range(200))}") == [(*range(200), 2)]
+
+
 def test_a_delete_of_many_whole_partitions_is_free(bq):
     bq.query(DAYS)
     job = bq.query("DELETE p WHERE " + joined(" OR ", "d = DATE '2000-01-01' + {}", range(0, 200, 2)))

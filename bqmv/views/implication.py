@@ -23,10 +23,10 @@ def implies(given: Expr, needed: Expr) -> Expr:
             return _some(implies(Call("!=", (value, option), BOOL), needed) for option in options)
         case _, Call("AND", parts):
             return _each(implies(given, part) for part in parts)
-        case Call("OR", parts), _:
-            return _each(implies(part, needed) for part in parts)
-        case Call("IN", (value, *options)), _:
-            return _each(implies(Call("=", (value, option), BOOL), needed) for option in options)
+        case Call("OR" | "IN"), _:
+            # An equality that both list needs no proof, which spares comparing two long lists pair by pair.
+            listed = {part for part in _alternatives(needed) if isinstance(part, Call) and part.name == "="}
+            return _each(implies(part, needed) for part in _alternatives(given) if part not in listed)
         case Call("AND", parts), _:
             whole = (
                 [implies(given, part) for part in needed.children]
@@ -41,6 +41,15 @@ def implies(given: Expr, needed: Expr) -> Expr:
         case Call(name, (value, bound)), _ if name in COMPARISONS and bound.is_constant:
             return _from_comparison(name, value, bound, needed)
     return FALSE
+
+
+def _alternatives(condition: Expr) -> Iterable[Expr]:
+    match condition:
+        case Call("OR", parts):
+            return parts
+        case Call("IN", (value, *options)):
+            return (Call("=", (value, option), BOOL) for option in options)
+    return ()
 
 
 def _from_comparison(name: str, value: Expr, bound: Expr, needed: Expr) -> Expr:
