@@ -206,6 +206,12 @@ def test_one_long_array_serves_many_rows(bq, array):
     assert rows(bq, sql) == [(50_000, 100_000, 99_999, 100_000, 99_999)]
 
 
+@pytest.mark.parametrize("join", [",", "LEFT JOIN"])
+def test_a_long_array_is_not_copied_for_its_own_elements(bq, join):
+    sql = f"SELECT SUM(k * v) FROM (SELECT 2 AS k, ARRAY_AGG(x) AS a FROM {NUMBERS}) {join} UNNEST(a) AS v WHERE v > 1"
+    assert rows(bq, sql) == [(100_000 * 100_001 - 2,)]
+
+
 def interrupt_at(call_number, action):
     """Raises KeyboardInterrupt at a call of one of the functions that change state. Tells whether it came to that."""
     calls = 0

@@ -6,7 +6,7 @@ the owner, which says for which outer values a row is; joins, groups, windows an
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property, partial
 
@@ -29,6 +29,7 @@ from bqmv.plan import nodes
 from bqmv.plan.expressions import Column, Expr, Literal, Subquery, WindowCall, conjuncts
 from bqmv.plan.nodes import Named, Plan
 from bqmv.plan.types import INT64
+from bqmv.plan.values import frame_of
 
 _OWNER = Column("", INT64, "owner")
 _OTHER_OWNER = Column("", INT64, "other owner")
@@ -67,7 +68,10 @@ class _Executor:
 
     def _input(self, child: Plan, parent: Plan) -> pl.DataFrame:
         """The child's rows: once for each owner, if only the parent depends on the outer query."""
-        frame = self.run(child)
+        if isinstance(child, nodes.Unnest) and isinstance(parent, nodes.Project):
+            frame = self._unnest(child, parent.expressions)
+        else:
+            frame = self.run(child)
         if self._is_correlated(parent) and not self._is_correlated(child):
             return joins.cross(self.owners, frame)
         return frame
@@ -99,7 +103,7 @@ class _Executor:
             case nodes.Join():
                 return self._join(plan)
             case nodes.Unnest():
-                return self._unnest(plan)
+                return self._unnest(plan, plan.columns)
             case nodes.Aggregate():
                 return self._aggregate(plan)
             case nodes.Window():
@@ -128,12 +132,16 @@ class _Executor:
         joined = joins.join(plan.kind, left, right, [*keys, (_OWNER, _OTHER_OWNER)], others, self.evaluator)
         return joined.with_columns(pl.coalesce(_OWNER.key, _OTHER_OWNER.key)).drop(_OTHER_OWNER.key)
 
-    def _unnest(self, plan: nodes.Unnest) -> pl.DataFrame:
+    def _unnest(self, plan: nodes.Unnest, wanted: Iterable[Expr]) -> pl.DataFrame:
+        """Leaves out the columns that `wanted` does not use, or else each element would get a copy of its array."""
         frame = self._input(plan.input, plan)
         arrays = self.evaluator.series(plan.array, frame)
         lengths = arrays.list.len().cast(pl.Int64).fill_null(0)
-        check_rows(int(lengths.sum()), most_rows(frame))
+        used = {_OWNER.key, *(column.key for expr in (*wanted, plan.condition) for column in expr.columns)}
         frame = frame.with_row_index("parent") if plan.outer else frame
+        kept = [values for values in frame if values.name in used or values.name == "parent"]
+        frame = frame_of(kept) if kept else pl.DataFrame(height=frame.height)
+        check_rows(int(lengths.sum()), most_rows(frame))
         lists = [arrays.alias(plan.element.key)]
         if plan.offset:
             lists.append(pl.int_ranges(0, lengths, eager=True).alias(plan.offset.key))
