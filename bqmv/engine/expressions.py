@@ -70,7 +70,8 @@ class Evaluator:
     def frame(self, frame: pl.DataFrame, named: Iterable[tuple[str, Expr]]) -> pl.DataFrame:
         """A frame of the same height with one column for each name."""
         wanted = dict(named)
-        if [isinstance(e, Column) and e not in self.outer and e.key for e in wanted.values()] == frame.columns:
+        keys = [isinstance(e, Column) and e not in self.outer and e.key for e in wanted.values()]
+        if len(keys) == frame.width and keys == frame.columns:
             renamed = frame.clone()
             renamed.columns = list(wanted)
             return renamed
@@ -86,8 +87,15 @@ class Evaluator:
                 computed.append(value.alias(name))
         if not columns:
             return pl.DataFrame(height=frame.height)
-        wider = frame.with_columns(computed) if computed else frame
+        wider = self._narrowed(frame, wanted.values()).with_columns(computed) if computed else frame
         return frame_of([wider.get_column(name) if found is None else found for name, found in columns.items()])
+
+    def _narrowed(self, frame: pl.DataFrame, exprs: Iterable[Expr]) -> pl.DataFrame:
+        """Polars takes time for each column of a frame, used or not, which adds up over thousands of expressions."""
+        if frame.width < 100 or self.outer:
+            return frame
+        used = [frame.get_column(key) for key in {column.key for expr in exprs for column in expr.columns}]
+        return frame_of(used) if used else pl.DataFrame(height=frame.height)
 
     def series(self, expr: Expr, frame: pl.DataFrame) -> pl.Series:
         if isinstance(expr, Column) and expr not in self.outer:
@@ -115,6 +123,8 @@ class Evaluator:
 
     def filter(self, frame: pl.DataFrame, conditions: Sequence[Expr]) -> pl.DataFrame:
         """The rows that meet every condition. One that may fail sees only the rows that met those before it."""
+        if sum(condition.size for condition in conditions) > 100:
+            frame = frame.rechunk()  # Each operation pays for every chunk, and a scan has one for each block.
         risky = [condition for condition in conditions if may_fail(condition)]
         plain = [condition for condition in conditions if not may_fail(condition)]
         for condition in [all_of(plain), *risky] if plain else risky:
