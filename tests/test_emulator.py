@@ -108,6 +108,12 @@ def test_an_emulator_that_follows_a_clock_can_run_ahead_of_it():
     assert bq.now.hour == 1
 
 
+@pytest.mark.parametrize(("before", "after"), [("enable", "True"), ("disable", "False")])
+def test_importing_leaves_the_garbage_collector_as_it_was(before, after):
+    code = f"import gc; gc.{before}(); import bqmv; print(gc.isenabled())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == after
+
+
 def test_importing_loads_no_other_library():
     code = "import sys, bqmv; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
