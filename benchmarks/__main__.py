@@ -1,4 +1,4 @@
-"""Prints the table in docs/performance.md. Names of groups as arguments run only those."""
+"""Prints one run of the table in docs/performance.md. Names of groups as arguments run only those."""
 
 import sys
 
