@@ -96,6 +96,8 @@ def test_mangled_statements_for_minutes():
 
 
 NUMBERS = "UNNEST(GENERATE_ARRAY(1, 100000)) AS x"
+# One of 900 rows has a long array, so their average says little about a join.
+SKEWED = "(SELECT x AS k, IF(x = 1, GENERATE_ARRAY(1, 20000), [x]) AS a FROM UNNEST(GENERATE_ARRAY(1, 900)) AS x)"
 
 
 def joined(separator, template, count):
@@ -181,9 +183,18 @@ def test_large_generated_sql(bq, sql, expected):
             f"SELECT ARRAY(SELECT a[ORDINAL(v)] FROM UNNEST(a) v) FROM (SELECT ARRAY_AGG(x) a FROM {NUMBERS})",
             "own copy",
         ),
+        (f"SELECT x, a FROM {NUMBERS} JOIN {SKEWED} ON k = 1 + 0 * x", "and so 2,000,200,000 values"),
+        (f"SELECT x, (SELECT a FROM {SKEWED} WHERE k = IF(x < 900, x, 1)) FROM {NUMBERS}", "own copy"),
+        (f"SELECT a, v FROM {SKEWED}, UNNEST(a) AS v", "own copy"),
+        (f"SELECT r, v FROM (SELECT a, [STRUCT(a)] AS r FROM {SKEWED}), UNNEST(a) AS v", "own copy"),
+        (
+            f"SELECT FIRST_VALUE(a) OVER (ORDER BY x) FROM {NUMBERS} LEFT JOIN {SKEWED} ON k = x",
+            "own copy",
+        ),
         ("WITH RECURSIVE r AS (SELECT [1] AS a UNION ALL SELECT a || a FROM r) SELECT * FROM r", "has grown to"),
         ("SELECT REPLACE(REPEAT('a', 100000), 'a', REPEAT('b', 100000))", "REPLACE makes 10,000,000,000 bytes"),
         (f"SELECT REPEAT('a', x) FROM {NUMBERS}", "REPEAT makes 5,000,050,000 bytes"),
+        (f"SELECT COUNT(SAFE.REPEAT('a', x)) FROM {NUMBERS}", "REPEAT makes 5,000,050,000 bytes"),
         (f"SELECT LPAD('a', x) FROM {NUMBERS}", "LPAD makes 5,000,050,000 bytes"),
     ],
 )
@@ -196,6 +207,44 @@ def test_what_is_beyond_a_limit_is_refused(bq, sql, message):
 def test_aggregates_that_would_generate_too_many_elements(bq, values):
     with pytest.raises(bqmv.UnsupportedError, match="array elements"):
         bq.query(f"SELECT {values} FROM {NUMBERS} GROUP BY x")
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        (f"SELECT SUM(a[0] * x) FROM {NUMBERS} JOIN {SKEWED} ON k = 2 + 0 * x", 100_000 * 100_001),
+        (f"SELECT SUM(ARRAY_LENGTH(a) + x - x) FROM {NUMBERS} JOIN {SKEWED} ON k = LEAST(x, 2)", 20_000 + 99_999),
+        (f"SELECT SUM(a[0] + v - v) FROM {SKEWED}, UNNEST(GENERATE_ARRAY(1, IF(k = 2, 900000, 0))) AS v", 1_800_000),
+        (
+            f"SELECT COUNT(s) FROM (SELECT STRING_AGG(IF(x > 99000, 'e', NULL)) OVER (ORDER BY x) s FROM {NUMBERS})",
+            1000,
+        ),
+        (
+            f"SELECT SUM(m) FROM (SELECT APPROX_QUANTILES(x, 200)[OFFSET(100)] AS m FROM {NUMBERS} GROUP BY x)",
+            50_000 * 100_001,
+        ),
+    ],
+)
+def test_only_what_a_step_really_makes_counts_towards_a_limit(bq, sql, expected):
+    assert rows(bq, sql) == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        f"SELECT IF(x = 7, GENERATE_ARRAY(x, 1000006), NULL) AS a FROM {NUMBERS}",
+        f"SELECT IF(x = 7, STRUCT(GENERATE_ARRAY(x, 1000006) AS a), NULL).a FROM {NUMBERS}",
+        f"SELECT GENERATE_ARRAY(1, IF(x = 7, 1000000, 0)) AS a FROM {NUMBERS}",
+        f"SELECT a FROM {NUMBERS} LEFT JOIN (SELECT 7 AS k, GENERATE_ARRAY(1, 1000000) AS a) ON k = x",
+        f"SELECT (SELECT GENERATE_ARRAY(1, 1000000) FROM UNNEST([7]) AS k WHERE k = x) AS a FROM {NUMBERS}",
+        f"""SELECT a FROM {NUMBERS} JOIN (SELECT k, GENERATE_ARRAY(1, k * 1000000) AS a FROM UNNEST([0, 1]) AS k)
+            ON k = IF(x = 7, 1, 0)""",
+        """SELECT a FROM (SELECT k, GENERATE_ARRAY(1, k * 1000000) AS a FROM UNNEST([0, 1]) AS k),
+            UNNEST(GENERATE_ARRAY(1, IF(k = 1, 1, 99999)))""",
+    ],
+)
+def test_an_array_in_one_row_is_not_copied_for_the_others(bq, arrays):
+    assert rows(bq, f"SELECT COUNT(*), SUM(ARRAY_LENGTH(a)) FROM ({arrays})") == [(100_000, 1_000_000)]
 
 
 @pytest.mark.parametrize("array", ["evens", f"(SELECT ARRAY_AGG(2 * x ORDER BY x) FROM {NUMBERS})"])

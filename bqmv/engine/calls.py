@@ -10,7 +10,7 @@ from bqmv.functions.batch import Batch, FailedRowsError
 from bqmv.functions.registry import Scalar
 from bqmv.plan.expressions import Call
 from bqmv.plan.types import Type
-from bqmv.plan.values import from_series
+from bqmv.plan.values import from_series, spread
 
 Compute = Callable[[pl.DataFrame], pl.Series]
 
@@ -26,8 +26,7 @@ def on_rows(frame: pl.DataFrame, rows: pl.Series, type_: Type, compute: Compute)
         return nulls(type_, frame.height)
     if chosen == frame.height:
         return compute(frame)
-    positions = pl.select(pl.when(rows).then(pl.lit(rows).cum_sum() - 1)).to_series()
-    return compute(frame.filter(rows)).gather(positions)
+    return spread(compute(frame.filter(rows)), rows)
 
 
 def apply(call: Call, function: Scalar, arguments: pl.DataFrame) -> pl.Series:
@@ -71,8 +70,8 @@ def checked(
         if not safe:
             raise BigQueryError(failure.message) from None
         return on_rows(frame, ~failure.rows, result, lambda rest: checked(name, rest, types, result, safe, build))
-    except BigQueryError:
-        if not safe:
+    except BigQueryError as error:
+        if not safe or error.reason == "resourcesExceeded":  # That is no fault of any row.
             raise
         return nulls(result, frame.height)
     return values if values.dtype == result.dtype else values.cast(result.dtype)

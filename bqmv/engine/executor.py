@@ -23,7 +23,7 @@ from bqmv.engine.window import window
 from bqmv.errors import BigQueryError, unsupported
 from bqmv.frozen import frozen
 from bqmv.functions.aggregates.grouping import group_key
-from bqmv.functions.growth import check_repeats, check_rows, exceeded, most_rows
+from bqmv.functions.growth import exceeded, gather, gather_rows
 from bqmv.functions.ordering import sort_order
 from bqmv.plan import nodes
 from bqmv.plan.expressions import Column, Expr, Literal, Subquery, WindowCall, conjuncts
@@ -42,8 +42,7 @@ def execute(plan: Plan, read: Callable[[nodes.Scan], pl.DataFrame], parameters: 
 
 
 def _by_owner(values: pl.Series, frame: pl.DataFrame) -> pl.Expr:
-    check_repeats(values, frame.height)
-    return pl.lit(values).gather(pl.col(_OWNER.key))
+    return pl.lit(gather(values, frame.get_column(_OWNER.key)))
 
 
 @frozen
@@ -141,16 +140,12 @@ class _Executor:
         frame = frame.with_row_index("parent") if plan.outer else frame
         kept = [values for values in frame if values.name in used or values.name == "parent"]
         frame = frame_of(kept) if kept else pl.DataFrame(height=frame.height)
-        check_rows(int(lengths.sum()), most_rows(frame))
+        parents = pl.select(pl.int_range(frame.height, dtype=pl.UInt32).repeat_by(lengths)).to_series()
         lists = [arrays.alias(plan.element.key)]
         if plan.offset:
             lists.append(pl.int_ranges(0, lengths, eager=True).alias(plan.offset.key))
-        rows = (
-            frame.with_columns(lists)
-            .filter(lengths > 0)
-            .explode([values.name for values in lists], empty_as_null=False)
-        )
-        rows = self.evaluator.filter(rows, conjuncts(plan.condition))
+        parents, *elements = (each.explode(empty_as_null=False, keep_nulls=False) for each in (parents, *lists))
+        rows = self.evaluator.filter(frame_of([*gather_rows(frame, parents), *elements]), conjuncts(plan.condition))
         if not plan.outer:
             return rows
         return joins.with_unmatched(rows, frame, "parent").sort("parent", maintain_order=True).drop("parent")

@@ -15,7 +15,7 @@ from bqmv.errors import BigQueryError
 from bqmv.frozen import frozen
 from bqmv.functions.aggregates.registry import reducer_of, with_constants
 from bqmv.functions.batch import Batch
-from bqmv.functions.growth import check_repeats
+from bqmv.functions.growth import check_step, values_in
 from bqmv.functions.registry import ON_ONE_ARRAY, Scalar, find_scalar
 from bqmv.plan.expressions import (
     Call,
@@ -262,7 +262,9 @@ def _is_uniform(expr: Expr) -> bool:
 
 
 def _for_each_row(value: pl.Series, frame: pl.DataFrame) -> pl.Expr:
-    check_repeats(value, frame.height)
+    if value.dtype.is_nested():
+        size = values_in(value.to_frame())
+        check_step(frame.height, size * frame.height, size)
     return pl.lit(value).first()
 
 

@@ -6,11 +6,13 @@ from typing import Literal
 
 import polars as pl
 
+from bqmv import limits
 from bqmv.engine.expressions import Evaluator, may_fail
-from bqmv.functions.growth import check_rows, most_rows
+from bqmv.functions.growth import allowed_values, check_rows, check_step, gather_rows, values_in
 from bqmv.functions.ordering import comparable
 from bqmv.plan.expressions import Call, Column, Expr, conjuncts, is_null, is_volatile
 from bqmv.plan.types import INTERVAL, struct_of
+from bqmv.plan.values import frame_of
 
 Keys = Sequence[tuple[Expr, Expr]]
 _SLICE_ROWS = 2_000_000
@@ -86,9 +88,14 @@ def _matches(
         )
         for frame, side in zip((left, right), zip(*keys, strict=True), strict=True)
     )
-    if left.height * right.height > (most := most_rows(left, right)):
-        _check_matches(a, b, names, most)
-    return evaluator.filter(a.join(b, on=names, how=how, maintain_order="left_right").drop(names), others)
+    _check_matches(a, b, names)
+    if not any(dtype.is_nested() for dtype in (*left.dtypes, *right.dtypes)):
+        return evaluator.filter(a.join(b, on=names, how=how, maintain_order="left_right").drop(names), others)
+    # Arrays differ in size, so the rows are paired first and weighed before they are copied.
+    a, b = a.select(names).with_row_index(_LEFT), b.select(names).with_row_index(_RIGHT)
+    pairs = a.join(b, on=names, how=how, maintain_order="left_right")
+    columns = [*gather_rows(left, pairs.get_column(_LEFT)), *gather_rows(right, pairs.get_column(_RIGHT))]
+    return evaluator.filter(frame_of(columns), others)
 
 
 def _narrowed(
@@ -100,13 +107,18 @@ def _narrowed(
     return evaluator.filter(side, own), [c for c in conditions if c not in own]
 
 
-def _check_matches(a: pl.DataFrame, b: pl.DataFrame, names: list[str], most: int) -> None:
+def _check_matches(a: pl.DataFrame, b: pl.DataFrame, names: list[str]) -> None:
     """Counts the matches before making them, unless the smaller side's keys repeat too little to matter."""
     small, large = sorted((a, b), key=lambda frame: frame.height)
+    width = max(1, a.width + b.width - 2 * len(names))
+    given = sum(side.height * (side.width - len(names)) for side in (a, b))
+    most = min(allowed_values(given) // width, limits.INTERMEDIATE_ROWS)
+    if small.height * large.height <= most:
+        return
     counts = small.group_by(names).len()
     if counts.select(pl.col("len").max()).item() * large.height > most:
-        matches = large.select(names).join(counts, on=names).get_column("len")
-        check_rows(int(matches.cast(pl.Int64).sum()), most)
+        rows = int(large.select(names).join(counts, on=names).get_column("len").cast(pl.Int64).sum())
+        check_step(rows, rows * width, given)
 
 
 def _hashable(value: pl.Expr, key: Expr) -> pl.Expr:
@@ -118,17 +130,20 @@ def _product(left: pl.DataFrame, right: pl.DataFrame, conditions: Sequence[Expr]
     if not conditions:
         return cross(left, right)
     check_rows(left.height * right.height // 10)
-    most = most_rows(left, right)
-    step = max(1, min(_SLICE_ROWS, most // 10) // max(1, right.height))
-    parts, rows = [], 0
+    a, b = values_in(left), values_in(right)
+    values_per_left_row = 1 + b + a * right.height // max(1, left.height)
+    step = max(1, min(_SLICE_ROWS // max(1, right.height), allowed_values(a + b) // 10 // values_per_left_row))
+    parts, rows, values = [], 0, 0
     for start in range(0, max(1, left.height), step):
         parts.append(evaluator.filter(cross(left.slice(start, step), right), conditions))
-        check_rows(rows := rows + parts[-1].height, most)
+        rows, values = rows + parts[-1].height, values + values_in(parts[-1])
+        check_step(rows, values, a + b)
     return stack(parts)
 
 
 def cross(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
-    check_rows(left.height * right.height, most_rows(left, right))
+    a, b = values_in(left), values_in(right)
+    check_step(left.height * right.height, a * right.height + b * left.height, a + b)
     pairs = pl.int_range(left.height * right.height, dtype=pl.UInt32, eager=True)
     width = max(1, right.height)
     columns = [*(c.gather(pairs // width) for c in left), *(c.gather(pairs % width) for c in right)]

@@ -3,7 +3,7 @@
 import polars as pl
 
 from bqmv.errors import BigQueryError
-from bqmv.functions.growth import check_repeats
+from bqmv.functions.growth import gather
 from bqmv.functions.membership import membership
 from bqmv.plan.expressions import Subquery
 
@@ -19,6 +19,6 @@ def collapse(subquery: Subquery, rows: pl.DataFrame, owners: pl.Series, operand:
         rows = rows.group_by("owner").agg("value")
     elif rows.get_column("owner").n_unique() < rows.height:
         raise BigQueryError("Scalar subquery produced more than one element")
-    check_repeats(rows.get_column("value"), outer.height)
-    values = outer.join(rows, on="owner", how="left", maintain_order="left").get_column("value")
+    positions = outer.join(rows.select("owner").with_row_index(), on="owner", how="left", maintain_order="left")
+    values = gather(rows.get_column("value"), positions.get_column("index"))
     return values.fill_null(pl.lit([], dtype=values.dtype)) if subquery.kind == "ARRAY" else values

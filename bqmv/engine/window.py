@@ -14,7 +14,7 @@ from bqmv.engine.window_frames import FRAME, PARTITION, PEERS, POSITION, SortedR
 from bqmv.functions.aggregates.definitions import Analytic, Window
 from bqmv.functions.aggregates.frames import WHOLE_PARTITION
 from bqmv.functions.aggregates.registry import entry_of, reducer_of, with_constants
-from bqmv.functions.growth import check_generated, check_repeats
+from bqmv.functions.growth import check_generated, gather, span_sums
 from bqmv.plan.expressions import AggregateCall, Column, Expr, Merge, SortKey, State, WindowCall
 from bqmv.plan.types import INT64, Type
 
@@ -51,12 +51,7 @@ def _over_partitions(frame: pl.DataFrame, over: WindowCall, evaluator: Evaluator
     totals = aggregate(
         frame.with_columns(groups.alias(_GROUP.key)), [(_GROUP, _GROUP)], [(result, over.call)], evaluator
     )
-    return _spread(totals.get_column(result.key), groups)
-
-
-def _spread(totals: pl.Series, groups: pl.Series) -> pl.Series:
-    check_repeats(totals, groups.len())
-    return totals.gather(groups)
+    return gather(totals.get_column(result.key), groups)
 
 
 def _over_sorted(frame: pl.DataFrame, rows: SortedRows, over: WindowCall, evaluator: Evaluator) -> pl.Series:
@@ -88,10 +83,11 @@ def _over_frames(table: pl.DataFrame, call: AggregateCall, over: WindowCall, eva
 
     if over.frame == WHOLE_PARTITION:
         table = table.with_columns(PARTITION.start.rle_id().cast(pl.Int64).alias(_GROUP.key))
-        return _spread(reducer.finish(reduce(table, State(call, state.type))), table.get_column(_GROUP.key))
-    if reducer.collects:
-        check_generated(table.select(FRAME.size.cast(pl.Int64).sum()).item())
+        return gather(reducer.finish(reduce(table, State(call, state.type))), table.get_column(_GROUP.key))
     singles = reduce(table.with_columns(POSITION.alias(_GROUP.key)), State(call, state.type))
+    if reducer.collects:
+        starts, stops = table.filter(FRAME.size > 0).select(FRAME.start, FRAME.stop)
+        check_generated(int(span_sums(singles.list.len(), starts, stops).sum()))
     nothing = aggregate(table.clear(), [], [(state, State(call, state.type))], evaluator).to_series()
     if reducer.running and over.frame.start.kind == "UNBOUNDED PRECEDING":
         so_far = table.with_columns(singles).select(reducer.running(pl.col(state.key)).over(PARTITION.start))

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from bqmv.functions.batch import Batch
+from bqmv.plan.values import spread
 
 
 def per_row_where(batch: Batch, hard: pl.Expr, function: Callable[..., Any], otherwise: pl.Expr) -> pl.Expr:
@@ -17,5 +18,4 @@ def per_row_where(batch: Batch, hard: pl.Expr, function: Callable[..., Any], oth
     if rows.all():
         return batch.per_row(function)
     few = replace(batch, frame=batch.frame.filter(rows))
-    positions = pl.select(pl.when(rows).then(pl.lit(rows).cum_sum() - 1)).to_series()
-    return pl.when(rows).then(few.series(few.per_row(function)).gather(positions)).otherwise(otherwise)
+    return pl.when(rows).then(spread(few.series(few.per_row(function)), rows)).otherwise(otherwise)

@@ -5,39 +5,66 @@ import polars as pl
 from bqmv import limits
 from bqmv.errors import BigQueryError, unsupported
 from bqmv.functions.batch import Batch
+from bqmv.plan.values import take
 
 
 def exceeded(what: str, limit: int) -> BigQueryError:
     return BigQueryError(f"Resources exceeded: {what}; the limit is {limit:,}", "resourcesExceeded")
 
 
-def _values_in(column: pl.Series) -> int:
-    """A string is one value, because its copies share their text."""
-    if isinstance(column.dtype, pl.List):
-        return column.len() + _values_in(column.explode(empty_as_null=False, keep_nulls=False))
-    if isinstance(column.dtype, pl.Struct):
-        return sum(map(_values_in, column.struct.unnest()))
-    return column.len()
+def _size(values: pl.Series) -> pl.Series | int:
+    """The values in each row, as one number where all rows have the same. A string is one: its copies share text."""
+    if isinstance(values.dtype, pl.Struct):
+        return sum(map(_size, values.struct.unnest()))
+    if not isinstance(values.dtype, pl.List):
+        return 1
+    lengths = values.list.len().cast(pl.Int64).fill_null(0)
+    inner = _size(values.explode(empty_as_null=False, keep_nulls=False))
+    stops = lengths.cum_sum()
+    return 1 + (lengths * inner if isinstance(inner, int) else span_sums(inner, stops - lengths, stops))
 
 
-def most_rows(*inputs: pl.DataFrame) -> int:
-    """How many rows a step may make, if each of them repeats a row from each input."""
-    sizes = [(sum(map(_values_in, frame)), frame.height) for frame in inputs if frame.height]
-    allowed = limits.STEP_VALUES + limits.GROWTH * sum(values for values, _ in sizes)
-    width = sum(values / rows for values, rows in sizes)
-    return min(int(allowed / width), limits.INTERMEDIATE_ROWS) if width else limits.INTERMEDIATE_ROWS
+def span_sums(numbers: pl.Series, starts: pl.Series, stops: pl.Series) -> pl.Series:
+    """The sum of the numbers from each start up to its stop."""
+    before = pl.concat([pl.Series([0]), numbers.cast(pl.Int64).cum_sum().alias("")])
+    return before.gather(stops) - before.gather(starts)
 
 
-def check_rows(rows: int, limit: int = limits.INTERMEDIATE_ROWS) -> None:
-    if rows > limit:
-        wide = "" if limit == limits.INTERMEDIATE_ROWS else ", each with its own copy of columns or arrays"
-        raise exceeded(f"a step of the query makes {rows:,} rows{wide}", limit)
+def values_in(frame: pl.DataFrame) -> int:
+    """With each array element counted."""
+    size = sum(map(_size, frame))
+    return size * frame.height if isinstance(size, int) else int(size.sum())
 
 
-def check_repeats(values: pl.Series, rows: int) -> None:
-    """For values that are about to be spread over so many rows. Only arrays can make that much."""
-    if rows > values.len() and values.dtype.is_nested():
-        check_rows(rows, most_rows(values.to_frame()))
+def allowed_values(given: int) -> int:
+    return limits.STEP_VALUES + limits.GROWTH * given
+
+
+def check_rows(rows: int) -> None:
+    if rows > limits.INTERMEDIATE_ROWS:
+        raise exceeded(f"a step of the query makes {rows:,} rows", limits.INTERMEDIATE_ROWS)
+
+
+def check_step(rows: int, values: int, given: int) -> None:
+    """For a step that is about to make so many rows and values by repeating the `given` number of values."""
+    check_rows(rows)
+    if values > allowed_values(given):
+        what = f"a step of the query makes {rows:,} rows, each with its own copy of columns or arrays"
+        raise exceeded(f"{what}, and so {values:,} values", allowed_values(given))
+
+
+def gather_rows(frame: pl.DataFrame, positions: pl.Series) -> list[pl.Series]:
+    """The columns of the rows at the positions, unless that would make too many copies."""
+    size = sum(map(_size, frame))
+    if isinstance(size, int):
+        check_step(positions.len(), size * positions.len(), size * frame.height)
+    else:
+        check_step(positions.len(), int(size.gather(positions).sum()), int(size.sum()))
+    return [take(column, positions) for column in frame]
+
+
+def gather(values: pl.Series, positions: pl.Series) -> pl.Series:
+    return gather_rows(values.to_frame(), positions)[0]
 
 
 def check_text(batch: Batch, added: pl.Expr) -> None:
@@ -46,6 +73,6 @@ def check_text(batch: Batch, added: pl.Expr) -> None:
         raise exceeded(f"{batch.name} makes {size:,} bytes in one step", limits.GENERATED_TEXT)
 
 
-def check_generated(elements: int) -> None:
-    if elements > limits.GENERATED_ELEMENTS:
-        raise unsupported(f"Generating more than {limits.GENERATED_ELEMENTS:,} array elements at once")
+def check_generated(elements: int, limit: int = limits.GENERATED_ELEMENTS) -> None:
+    if elements > limit:
+        raise unsupported(f"Generating more than {limit:,} array elements at once")

@@ -15,7 +15,7 @@ from bqmv.loading.instants import parse_epoch, parse_instant, parse_usual, plaus
 from bqmv.loading.options import LoadOptions
 from bqmv.plan.literals import parse_literal, parse_zone
 from bqmv.plan.types import NUMERIC, Type
-from bqmv.plan.values import to_series
+from bqmv.plan.values import spread, to_series
 
 TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
@@ -107,11 +107,6 @@ class Scalars:
         if type_.is_numeric:
             return f"No option reads this as {kind}. Load the column as STRING and convert it in a query."
         return ""
-
-
-def spread(values: pl.Series, mask: pl.Series) -> pl.Series:
-    """Puts the values, in order, where the mask is true, and NULL elsewhere."""
-    return values.gather(pl.select(pl.when(mask).then(mask.cum_sum().cast(pl.Int64) - 1)).to_series())
 
 
 def _each(parse: Callable[[str], Any], type_: Type) -> Reader:

@@ -45,12 +45,31 @@ def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:
     return columns[0].to_frame().hstack(list(columns[1:]), in_place=True)
 
 
+def has_arrays(dtype: object) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return any(has_arrays(field.dtype) for field in dtype.fields)
+    return isinstance(dtype, pl.List)
+
+
+def take(values: pl.Series, positions: pl.Series) -> pl.Series:
+    """`Series.gather`. Polars reserves room for an average array at each position, so NULLs bring the average down."""
+    if positions.len() > values.len() and has_arrays(values.dtype):
+        values = pl.concat([values, values.clear(positions.len())])
+    return values.gather(positions)
+
+
+def spread(values: pl.Series, mask: pl.Series) -> pl.Series:
+    """Puts the values, in order, where the mask is true, and NULL elsewhere."""
+    return take(values, pl.select(pl.when(mask).then(mask.cum_sum().cast(pl.Int64) - 1)).to_series())
+
+
 def regroup(elements: pl.Series, lengths: pl.Series) -> pl.Series:
     """Cuts `elements` into consecutive lists of the given lengths. A NULL length gives a NULL list."""
     owners = pl.DataFrame({"length": lengths}).with_row_index("owner")
-    spread = owners.select(pl.col("owner").repeat_by("length").explode(keep_nulls=False))
-    lists = spread.with_columns(elements.alias("items")).group_by("owner").agg("items")
-    joined = owners.join(lists, on="owner", how="left", maintain_order="left")
+    repeated = owners.select(pl.col("owner").repeat_by("length").explode(keep_nulls=False))
+    lists = repeated.with_columns(elements.alias("items")).group_by("owner").agg("items")
+    joined = owners.join(lists.select("owner").with_row_index(), on="owner", how="left", maintain_order="left")
+    joined = joined.with_columns(take(lists.get_column("items"), joined.get_column("index")))
     empty = pl.lit([], dtype=pl.List(elements.dtype))
     return joined.select(pl.when(pl.col("length") == 0).then(empty).otherwise("items")).to_series()
 

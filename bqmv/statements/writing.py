@@ -10,7 +10,7 @@ from bqmv.functions.registry import call
 from bqmv.plan.catalog import PARTITION_TIME, TableSchema
 from bqmv.plan.expressions import Column, Expr, Literal
 from bqmv.plan.types import INT64, KEYWORD, NUMERIC, TIMESTAMP, Type
-from bqmv.plan.values import regroup
+from bqmv.plan.values import regroup, spread
 from bqmv.storage.blocks import Block
 from bqmv.storage.catalog import Catalog
 
@@ -73,10 +73,7 @@ def _checked(values: pl.Series, type_: Type, required: bool, name: str) -> pl.Se
             _checked(present.struct.field(str(i)), f.type, f.required, f"{name}.{f.name}").alias(str(i))
             for i, f in enumerate(type_.fields)
         ]
-        positions = pl.select(
-            pl.when(values.is_not_null()).then(pl.lit(values.is_not_null()).cum_sum() - 1)
-        ).to_series()
-        return pl.DataFrame(parts).to_struct().gather(positions)
+        return spread(pl.DataFrame(parts).to_struct(), values.is_not_null())
     return _within_parameters(values, type_, name)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from bqmv import limits
 from bqmv.errors import BigQueryError
 from bqmv.functions.aggregates.definitions import Reducer, Rows, aggregate, bounded
 from bqmv.functions.aggregates.grouping import group_key
@@ -68,7 +69,7 @@ def _approx_quantiles(call: AggregateCall) -> Reducer:
         return values.sort().implode()
 
     def finish(states: pl.Series) -> pl.Series:
-        check_generated(states.len() * (number + 1))
+        check_generated(states.len() * (number + 1), limits.QUANTILES)
         shares = pl.int_ranges(0, pl.repeat(number + 1, pl.len())) * pl.first().list.len().cast(pl.Int64)
         positions = shares.list.eval(((pl.element() - 1) // number).clip(0))
         greatest = pl.first().list.last()

@@ -10,6 +10,7 @@ import polars as pl
 from bqmv.errors import BigQueryError
 from bqmv.functions.aggregates.definitions import Span, Window, analytic, bounded
 from bqmv.functions.aggregates.sums import from_billionths
+from bqmv.functions.growth import gather
 from bqmv.functions.ordering import sort_order
 from bqmv.plan.expressions import Expr, SortKey
 from bqmv.plan.types import FLOAT64, Type
@@ -18,16 +19,16 @@ _FARTHEST = 2**62  # Beyond any partition, and safe to add to a position.
 _BILLION = 10**9
 
 
-def _value_at(values: pl.Expr, position: pl.Expr, span: Span) -> pl.Expr:
+def _value_at(window: Window, values: pl.Expr, position: pl.Expr, span: Span) -> pl.Expr:
     """NULL where the position is outside the span."""
-    return values.gather(pl.when(span.holds(position)).then(position))
+    return pl.lit(gather(window.series(values), window.series(pl.when(span.holds(position)).then(position))))
 
 
 @analytic("LAG, LEAD", "(T, py INT64 = 1, py T?) -> T")
 def _lag_or_lead(window: Window) -> pl.Expr:
     offset = min(bounded(window.call, 1, 0), _FARTHEST)
     position = window.position + (offset if window.call.name == "LEAD" else -offset)
-    value = _value_at(window.args[0], position, window.partition)
+    value = _value_at(window, window.args[0], position, window.partition)
     if len(window.args) < 3:
         return value
     return pl.when(window.partition.holds(position)).then(value).otherwise(window.args[2])
@@ -42,9 +43,9 @@ def _value_in_frame(window: Window) -> pl.Expr:
         before = pl.lit(0, pl.Int64).append(values.cum_count().cast(pl.Int64))
         values, frame = values.drop_nulls(), Span(before.gather(frame.start), before.gather(frame.stop))
     if window.call.name == "LAST_VALUE":
-        return _value_at(values, frame.stop - 1, frame)
+        return _value_at(window, values, frame.stop - 1, frame)
     nth = min(bounded(window.call, 1, 1), _FARTHEST) if window.call.name == "NTH_VALUE" else 1
-    return _value_at(values, frame.start + (nth - 1), frame)
+    return _value_at(window, values, frame.start + (nth - 1), frame)
 
 
 def _sorted_values(window: Window) -> tuple[pl.Expr, Span]:
@@ -83,7 +84,7 @@ def _percentile_disc(window: Window) -> pl.Expr:
     share = Fraction(str(bounded(window.call, 1, 0, 1)))  # As written, so that 0.1 is reached by one row in ten.
     values, span = _sorted_values(window)
     before = _by_size(window, span, lambda size: max(math.ceil(share * size) - 1, 0), pl.Int64)
-    return _value_at(values, span.start + before, span)
+    return _value_at(window, values, span.start + before, span)
 
 
 @analytic(
@@ -99,7 +100,7 @@ def _percentile_cont(window: Window) -> pl.Expr:
 
     def neighbour(rounded: Callable[[Fraction], int]) -> pl.Expr:
         before = _by_size(window, span, lambda size: rounded(share * (size - 1)), pl.Int64)
-        return pl.lit(window.series(_value_at(values, span.start + before, span)))
+        return _value_at(window, values, span.start + before, span)
 
     def part(size: int) -> Fraction:
         return share * (size - 1) % 1
