@@ -195,6 +195,14 @@ def test_large_generated_sql(bq, sql, expected):
         ("SELECT REPLACE(REPEAT('a', 100000), 'a', REPEAT('b', 100000))", "REPLACE makes 10,000,000,000 bytes"),
         (f"SELECT REPEAT('a', x) FROM {NUMBERS}", "REPEAT makes 5,000,050,000 bytes"),
         (f"SELECT COUNT(SAFE.REPEAT('a', x)) FROM {NUMBERS}", "REPEAT makes 5,000,050,000 bytes"),
+        (
+            f"SELECT STRING_AGG(IF(x = 1, REPEAT('a', 100000), NULL)) OVER (ORDER BY x) FROM {NUMBERS}",
+            "STRING_AGG makes 10,000,000,000 bytes",
+        ),
+        (
+            f"SELECT ARRAY_AGG(STRUCT(GENERATE_ARRAY(x, x + 999))) OVER (ORDER BY x) FROM {NUMBERS} WHERE x <= 3000",
+            "own copy",
+        ),
         (f"SELECT LPAD('a', x) FROM {NUMBERS}", "LPAD makes 5,000,050,000 bytes"),
     ],
 )

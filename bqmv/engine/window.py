@@ -14,7 +14,7 @@ from bqmv.engine.window_frames import FRAME, PARTITION, PEERS, POSITION, SortedR
 from bqmv.functions.aggregates.definitions import Analytic, Window
 from bqmv.functions.aggregates.frames import WHOLE_PARTITION
 from bqmv.functions.aggregates.registry import entry_of, reducer_of, with_constants
-from bqmv.functions.growth import check_generated, gather, span_sums
+from bqmv.functions.growth import check_collected, gather
 from bqmv.plan.expressions import AggregateCall, Column, Expr, Merge, SortKey, State, WindowCall
 from bqmv.plan.types import INT64, Type
 
@@ -86,13 +86,12 @@ def _over_frames(table: pl.DataFrame, call: AggregateCall, over: WindowCall, eva
         return gather(reducer.finish(reduce(table, State(call, state.type))), table.get_column(_GROUP.key))
     singles = reduce(table.with_columns(POSITION.alias(_GROUP.key)), State(call, state.type))
     if reducer.collects:
-        starts, stops = table.filter(FRAME.size > 0).select(FRAME.start, FRAME.stop)
-        check_generated(int(span_sums(singles.list.len(), starts, stops).sum()))
+        check_collected(call, singles, *table.filter(FRAME.size > 0).select(FRAME.start, FRAME.stop))
     nothing = aggregate(table.clear(), [], [(state, State(call, state.type))], evaluator).to_series()
     if reducer.running and over.frame.start.kind == "UNBOUNDED PRECEDING":
         so_far = table.with_columns(singles).select(reducer.running(pl.col(state.key)).over(PARTITION.start))
         last = table.select(pl.when(FRAME.size > 0).then(FRAME.stop).otherwise(0)).to_series()
-        return reducer.finish(pl.concat([nothing, so_far.to_series().alias(state.key)]).gather(last))
+        return reducer.finish(gather(pl.concat([nothing, so_far.to_series().alias(state.key)]), last))
     return reducer.finish(_merged_spans(table.select(FRAME.start, FRAME.stop), singles, nothing, merge))
 
 
@@ -108,7 +107,7 @@ def _merged_spans(
     merged = []
     for batch in spans.iter_slices(_BATCH_ROWS):
         picks = _covering_nodes(batch, [level.len() for level in levels])
-        merged.append(merge(nodes.gather(picks.get_column("node")), picks.get_column("span")))
+        merged.append(merge(gather(nodes, picks.get_column("node")), picks.get_column("span")))
     return pl.concat(merged)
 
 

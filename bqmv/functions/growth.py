@@ -5,7 +5,9 @@ import polars as pl
 from bqmv import limits
 from bqmv.errors import BigQueryError, unsupported
 from bqmv.functions.batch import Batch
-from bqmv.plan.values import take
+from bqmv.plan.expressions import AggregateCall
+from bqmv.plan.types import BYTES, STRING
+from bqmv.plan.values import has_arrays, take
 
 
 def exceeded(what: str, limit: int) -> BigQueryError:
@@ -19,12 +21,20 @@ def _size(values: pl.Series) -> pl.Series | int:
     if not isinstance(values.dtype, pl.List):
         return 1
     lengths = values.list.len().cast(pl.Int64).fill_null(0)
-    inner = _size(values.explode(empty_as_null=False, keep_nulls=False))
+    inner = _size(_elements(values) if has_arrays(values.dtype.inner) else pl.Series(dtype=values.dtype.inner))
+    return 1 + (lengths * inner if isinstance(inner, int) else _list_sums(inner, lengths))
+
+
+def _elements(lists: pl.Series) -> pl.Series:
+    return lists.explode(empty_as_null=False, keep_nulls=False)
+
+
+def _list_sums(numbers: pl.Series, lengths: pl.Series) -> pl.Series:
     stops = lengths.cum_sum()
-    return 1 + (lengths * inner if isinstance(inner, int) else span_sums(inner, stops - lengths, stops))
+    return _span_sums(numbers, stops - lengths, stops)
 
 
-def span_sums(numbers: pl.Series, starts: pl.Series, stops: pl.Series) -> pl.Series:
+def _span_sums(numbers: pl.Series, starts: pl.Series, stops: pl.Series) -> pl.Series:
     """The sum of the numbers from each start up to its stop."""
     before = pl.concat([pl.Series([0]), numbers.cast(pl.Int64).cum_sum().alias("")])
     return before.gather(stops) - before.gather(starts)
@@ -69,8 +79,21 @@ def gather(values: pl.Series, positions: pl.Series) -> pl.Series:
 
 def check_text(batch: Batch, added: pl.Expr) -> None:
     """`added` is about how many bytes a function makes for each row."""
-    if (size := batch.series(added).cast(pl.Int64).sum()) > limits.GENERATED_TEXT:
-        raise exceeded(f"{batch.name} makes {size:,} bytes in one step", limits.GENERATED_TEXT)
+    _check_bytes(batch.name, batch.series(added).cast(pl.Int64))
+
+
+def _check_bytes(name: str, sizes: pl.Series) -> None:
+    if (size := sizes.sum()) > limits.GENERATED_TEXT:
+        raise exceeded(f"{name} makes {size:,} bytes in one step", limits.GENERATED_TEXT)
+
+
+def check_collected(call: AggregateCall, lists: pl.Series, starts: pl.Series, stops: pl.Series) -> None:
+    """For a moving aggregate that is about to join the rows' lists from each start up to its stop."""
+    lengths = lists.list.len().cast(pl.Int64).fill_null(0)
+    check_generated(int(_span_sums(lengths, starts, stops).sum()))
+    if call.type in (STRING, BYTES):
+        sizes = _list_sums(_elements(lists).cast(pl.Binary).bin.size(), lengths)
+        _check_bytes(call.name, _span_sums(sizes, starts, stops))
 
 
 def check_generated(elements: int, limit: int = limits.GENERATED_ELEMENTS) -> None:

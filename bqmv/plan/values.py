@@ -54,7 +54,7 @@ def has_arrays(dtype: object) -> bool:
 def take(values: pl.Series, positions: pl.Series) -> pl.Series:
     """`Series.gather`. Polars reserves room for an average array at each position, so NULLs bring the average down."""
     if positions.len() > values.len() and has_arrays(values.dtype):
-        values = pl.concat([values, values.clear(positions.len())])
+        values = pl.concat([values, values.clear(positions.len())], rechunk=True)
     return values.gather(positions)
 
 
