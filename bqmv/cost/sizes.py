@@ -27,7 +27,7 @@ class SizeModel:
     """Gives the stored bytes. A scenario has a model that gives production bytes."""
 
     def size(self, portion: Portion) -> int:
-        return sum(part.sizes.get(leaf, 0) for part in portion.partitions.values() for leaf in portion.leaves)
+        return sum([part.sizes.get(leaf, 0) for part in portion.partitions.values() for leaf in portion.leaves])
 
     def bounds(self, portion: Portion) -> tuple[int, int] | None:
         """The least and the most that the size may be, where it is an estimate."""

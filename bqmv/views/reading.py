@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import polars as pl
 
@@ -88,20 +89,21 @@ class Reader:
             check_one_moment(
                 (p.table, p.version) for s, own in portions.items() for p in own if not isinstance(s.source, History)
             )
-        return Resolved(plan, portions, bill((portion for own in portions.values() for portion in own), self.sizes))
+        return Resolved(plan, portions, bill(chain.from_iterable(portions.values()), self.sizes))
 
     def _portions(self, scan: Scan) -> list[Portion]:
         catalog, name = self.views.catalog, scan.schema.name
-        self.watched_clock |= isinstance(scan.source, AsOf | History)
         match scan.source:
             case ViewPart() as part:
                 return self._view_portions(scan, part)
             case AsOf(moment):
+                self.watched_clock = True
                 time = constant_value(moment, self.parameters)
                 if time is None:
                     raise BigQueryError("FOR SYSTEM_TIME AS OF cannot be NULL")
                 return [self._portion(scan, "base", catalog.as_of(name, time).partitions, time)]
             case History(function, start, end):
+                self.watched_clock = True
                 bounds = constant_value(start, self.parameters), constant_value(end, self.parameters)
                 return [
                     self._portion(scan, "base", change_history(catalog, name, function, *bounds), (function, bounds))
@@ -125,9 +127,11 @@ class Reader:
         if part.role == "joined":
             later = catalog.history.since(name, serving.lacks.number - 1) if serving.lacks else ()
             return [self._portion(scan, "base", (rewind(table, later) or table).partitions)]
-        invalid = {key: table.partitions[key] for key in sorted(serving.invalid) if key in table.partitions}
-        both = self._portion(scan, "delta", serving.appended.get(name, {})), self._portion(scan, "base", invalid)
-        return [portion for portion in both if portion.partitions]
+        portions = [self._portion(scan, "delta", serving.appended.get(name, {}))]
+        if serving.invalid:
+            invalid = {key: table.partitions[key] for key in sorted(serving.invalid) if key in table.partitions}
+            portions.append(self._portion(scan, "base", invalid))
+        return [portion for portion in portions if portion.partitions]
 
     def _portion(
         self, scan: Scan, source: str, partitions: Mapping[PartitionKey, Partition], version: object = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from bqmv.errors import BigQueryError
 from bqmv.frozen import frozen
@@ -99,7 +99,7 @@ class Router:
                 uses.setdefault(name, ViewUse(str(name), False, serving.reason, why=serving.detail))
             else:
                 candidates.append(verdict)
-                uses.setdefault(name, ViewUse(str(name), False, "COST", why=REASONS["COST"]))
+                uses.setdefault(name, _costlier(name))
         choices, resolved = self._cheapest(choices, resolved, candidates, reader)
         for name in dict.fromkeys(map(_view_of, choices)):
             uses[name] = self._chosen(name, choices, resolved, reader)
@@ -144,11 +144,7 @@ class Router:
         resolved = reader.resolve(self._plan(choices))
         if not any(choices.values()):
             return choices, resolved
-        live = {(scan.source, scan.schema.name) for scan, portions in resolved.portions.items() if portions}
-        settled = {
-            site: frozenset(t for t in tables if (_part(site, "pending"), t) in live)
-            for site, tables in choices.items()
-        }
+        settled = {site: tables & _pending(site, resolved) for site, tables in choices.items()}
         return (choices, resolved) if settled == choices else (settled, reader.resolve(self._plan(settled)))
 
     def _plan(self, choices: Choices) -> Plan:
@@ -200,8 +196,21 @@ def _view_of(site: Site) -> TableName:
     return site.view.name if isinstance(site, Rewrite) else site
 
 
-def _part(site: Site, role: str) -> ViewPart:
-    return ViewPart(_view_of(site), role, not isinstance(site, Rewrite))
+def _pending(site: Site, resolved: Resolved) -> set[TableName]:
+    """The tables of which the plan reads rows to merge into the site's cache."""
+    wanted = _view_of(site), "pending", not isinstance(site, Rewrite)
+    return {
+        scan.schema.name
+        for scan, portions in resolved.portions.items()
+        if portions
+        and isinstance(part := scan.source, ViewPart)
+        and (part.view, part.role, part.may_be_stale) == wanted
+    }
+
+
+@lru_cache(maxsize=1024)
+def _costlier(name: TableName) -> ViewUse:
+    return ViewUse(str(name), False, "COST", why=REASONS["COST"])
 
 
 def _require_partition_filter(scan: Scan, options: Mapping[str, object]) -> None:

@@ -90,9 +90,10 @@ def breakage(view: View, catalog: Catalog) -> SqlError | None:
         if table.id != view.base_ids[name]:
             why = "which was deleted and recreated. The view must be deleted and recreated as well."
             return BigQueryError(f"{prefix} table {name.legacy} {why}", "invalid")
-        if gone := next((f for f in used if table.schema.find(f.name) != f), None):
-            why = "which was dropped, renamed or given another type. The view must be recreated."
-            return BigQueryError(f"{prefix} column {gone.name} of table {name.legacy}, {why}")
+        for column in used:
+            if (found := table.schema.find(column.name)) is not column and found != column:
+                why = "which was dropped, renamed or given another type. The view must be recreated."
+                return BigQueryError(f"{prefix} column {column.name} of table {name.legacy}, {why}")
     return None
 
 
