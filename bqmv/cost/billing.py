@@ -66,16 +66,15 @@ class Bill:
 
 def bill(portions: Iterable[Portion], model: SizeModel) -> Bill:
     reads: dict[tuple[str, str], Read] = {}
-    processed = 0
     for portion in counted_once(portions):
         key = portion.wildcard or str(portion.table), portion.source
         size = model.size(portion)
-        processed += size
         (low, high), upper_bound = model.bounds(portion) or (size, size), portion.upper_bound and size > 0
         if before := reads.get(key):
             size, upper_bound = size + before.bytes, upper_bound or before.upper_bound
             low, high = low + before.bounds[0], high + before.bounds[1]
         reads[key] = Read(*key, size, upper_bound) if low == high else EstimatedRead(*key, size, upper_bound, low, high)
+    processed = sum(read.bytes for read in reads.values())
     return Bill(tuple(reads.values()), processed, billed(processed, len({table for table, _ in reads})))
 
 

@@ -29,7 +29,7 @@ from bqmv.plan import nodes
 from bqmv.plan.expressions import Column, Expr, Literal, Subquery, WindowCall, conjuncts
 from bqmv.plan.nodes import Named, Plan
 from bqmv.plan.types import INT64
-from bqmv.plan.values import frame_of
+from bqmv.plan.values import flattened, frame_of
 
 _OWNER = Column("", INT64, "owner")
 _OTHER_OWNER = Column("", INT64, "other owner")
@@ -144,7 +144,7 @@ class _Executor:
         lists = [arrays.alias(plan.element.key)]
         if plan.offset:
             lists.append(pl.int_ranges(0, lengths, eager=True).alias(plan.offset.key))
-        parents, *elements = (each.explode(empty_as_null=False, keep_nulls=False) for each in (parents, *lists))
+        parents, *elements = map(flattened, (parents, *lists))
         rows = self.evaluator.filter(frame_of([*gather_rows(frame, parents), *elements]), conjuncts(plan.condition))
         if not plan.outer:
             return rows

@@ -30,7 +30,7 @@ from bqmv.plan.expressions import (
     is_volatile,
 )
 from bqmv.plan.types import BOOL
-from bqmv.plan.values import frame_of, from_series, to_series
+from bqmv.plan.values import flattened, frame_of, from_series, to_series
 
 ONE_ROW = pl.DataFrame(height=1)
 _FOR_CONSTANTS = pl.DataFrame(height=1)
@@ -186,7 +186,7 @@ class Evaluator:
         i, array = next((i, arg) for i, arg in enumerate(call.args) if arg.type.kind == "ARRAY")
         if not _is_uniform(array):
             return call, function
-        elements = self.series(array, frame.head(1)).explode(empty_as_null=False, keep_nulls=False)
+        elements = flattened(self.series(array, frame.head(1)))
         if elements.is_empty():
             return call, function
 
@@ -262,7 +262,7 @@ def _is_uniform(expr: Expr) -> bool:
 
 
 def _for_each_row(value: pl.Series, frame: pl.DataFrame) -> pl.Expr:
-    if value.dtype.is_nested():
+    if frame.height > 1 and value.dtype.is_nested():
         size = values_in(value.to_frame())
         check_step(frame.height, size * frame.height, size)
     return pl.lit(value).first()

@@ -7,7 +7,7 @@ from bqmv.errors import BigQueryError, unsupported
 from bqmv.functions.batch import Batch
 from bqmv.plan.expressions import AggregateCall
 from bqmv.plan.types import BYTES, STRING
-from bqmv.plan.values import has_arrays, take
+from bqmv.plan.values import flattened, has_arrays, take
 
 
 def exceeded(what: str, limit: int) -> BigQueryError:
@@ -21,12 +21,8 @@ def _size(values: pl.Series) -> pl.Series | int:
     if not isinstance(values.dtype, pl.List):
         return 1
     lengths = values.list.len().cast(pl.Int64).fill_null(0)
-    inner = _size(_elements(values) if has_arrays(values.dtype.inner) else pl.Series(dtype=values.dtype.inner))
+    inner = _size(flattened(values) if has_arrays(values.dtype.inner) else pl.Series(dtype=values.dtype.inner))
     return 1 + (lengths * inner if isinstance(inner, int) else _list_sums(inner, lengths))
-
-
-def _elements(lists: pl.Series) -> pl.Series:
-    return lists.explode(empty_as_null=False, keep_nulls=False)
 
 
 def _list_sums(numbers: pl.Series, lengths: pl.Series) -> pl.Series:
@@ -92,7 +88,7 @@ def check_collected(call: AggregateCall, lists: pl.Series, starts: pl.Series, st
     lengths = lists.list.len().cast(pl.Int64).fill_null(0)
     check_generated(int(_span_sums(lengths, starts, stops).sum()))
     if call.type in (STRING, BYTES):
-        sizes = _list_sums(_elements(lists).cast(pl.Binary).bin.size(), lengths)
+        sizes = _list_sums(flattened(lists).cast(pl.Binary).bin.size(), lengths)
         _check_bytes(call.name, _span_sums(sizes, starts, stops))
 
 

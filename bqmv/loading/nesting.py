@@ -8,7 +8,7 @@ import polars as pl
 from bqmv.loading.faults import Fault, invalid
 from bqmv.plan.catalog import Field
 from bqmv.plan.types import StructField, Type
-from bqmv.plan.values import regroup
+from bqmv.plan.values import flattened, regroup
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Fitter:
         elements = self._fit(flat["item"], type_.element, flat["row"], path)
         # Cutting elements into lists again is slow, and needless where only the names of their fields change.
         renamed = pl.select(_named_by_position(pl.lit(lists), lists.dtype)).to_series()
-        if renamed.dtype == type_.dtype and renamed.explode(empty_as_null=False, keep_nulls=False).equals(elements):
+        if renamed.dtype == type_.dtype and flattened(renamed).equals(elements):
             return renamed.fill_null([])
         return regroup(elements, lists.list.len().fill_null(0))
 

@@ -18,7 +18,7 @@ from bqmv.loading.options import LoadOptions
 from bqmv.loading.parquet_pages import pages_add_up
 from bqmv.plan.catalog import Field
 from bqmv.plan.types import BYTES, DATETIME, OPAQUE_KINDS, STRING, TIMESTAMP, Type
-from bqmv.plan.values import regroup
+from bqmv.plan.values import flattened, regroup
 
 BATCH_ROWS = 1_000_000
 _DAMAGED = "Input file is not in Parquet format, or is damaged"
@@ -98,7 +98,7 @@ def _reshaped(column: pl.Series, options: LoadOptions) -> pl.Series:
 
 
 def _reshaped_lists(lists: pl.Series, options: LoadOptions) -> pl.Series:
-    elements = lists.explode(empty_as_null=False, keep_nulls=False)
+    elements = flattened(lists)
     reshaped = _reshaped(elements, options)
     return lists if reshaped.dtype == elements.dtype else regroup(reshaped, lists.list.len())
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from bqmv.plan.types import Path, Type
+from bqmv.plan.values import flattened
 
 _WIDTHS = {
     "BOOL": 1,
@@ -15,7 +16,7 @@ _WIDTHS = {
 def leaf_sizes(values: pl.Series, type_: Type) -> dict[Path, int]:
     """The bytes of a whole column, leaf by leaf. NULL is free, and arrays and structs add nothing."""
     if type_.kind == "ARRAY":
-        return leaf_sizes(values.explode(empty_as_null=False, keep_nulls=False), type_.element)
+        return leaf_sizes(flattened(values), type_.element)
     if type_.kind == "STRUCT":
         return {
             (i, *path): size

@@ -5,11 +5,13 @@ for TIMESTAMP), Interval, or a tuple for an ARRAY or a STRUCT. All are hashable.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
 from bqmv.plan.types import Type
+
+_Lists = TypeVar("_Lists", pl.Expr, pl.Series)
 
 
 class Interval(NamedTuple):
@@ -43,6 +45,11 @@ def _arrays(values: Sequence[Any], type_: Type) -> pl.Series:
 def frame_of(columns: Sequence[pl.Series]) -> pl.DataFrame:
     """Several times as fast as the constructor, which a small query would otherwise spend a quarter of its time in."""
     return columns[0].to_frame().hstack(list(columns[1:]), in_place=True)
+
+
+def flattened(lists: _Lists) -> _Lists:
+    """The elements of all the lists. An empty or NULL list adds none."""
+    return lists.explode(empty_as_null=False, keep_nulls=False)
 
 
 def has_arrays(dtype: object) -> bool:

@@ -10,7 +10,7 @@ from bqmv.functions.registry import call
 from bqmv.plan.catalog import PARTITION_TIME, TableSchema
 from bqmv.plan.expressions import Column, Expr, Literal
 from bqmv.plan.types import INT64, KEYWORD, NUMERIC, TIMESTAMP, Type
-from bqmv.plan.values import regroup, spread
+from bqmv.plan.values import flattened, regroup, spread
 from bqmv.storage.blocks import Block
 from bqmv.storage.catalog import Catalog
 
@@ -43,7 +43,7 @@ def _compute(expr: Expr, column: Column, values: pl.Series) -> pl.Series:
 
 def refuse_null_elements(values: pl.Series, type_: Type, name: str) -> None:
     if type_.kind == "ARRAY":
-        elements = values.explode(empty_as_null=False, keep_nulls=False)
+        elements = flattened(values)
         if elements.has_nulls():
             raise BigQueryError(f"Array cannot have a null element; error in writing field {name}")
         refuse_null_elements(elements, type_.element, name)
@@ -65,7 +65,7 @@ def _checked(values: pl.Series, type_: Type, required: bool, name: str) -> pl.Se
         refuse_null_elements(values, type_, name)
         if not _is_constrained(type_.element):
             return values.fill_null(pl.lit([], dtype=type_.dtype))
-        elements = _checked(values.explode(empty_as_null=False, keep_nulls=False), type_.element, False, name)
+        elements = _checked(flattened(values), type_.element, False, name)
         return regroup(elements, values.list.len().cast(pl.Int64).fill_null(0))
     if type_.kind == "STRUCT":
         present = values.drop_nulls()

@@ -210,6 +210,7 @@ def _pending(site: Site, resolved: Resolved) -> set[TableName]:
 
 @lru_cache(maxsize=1024)
 def _costlier(name: TableName) -> ViewUse:
+    """Remembered, since each routing needs one for every view that covers the query."""
     return ViewUse(str(name), False, "COST", why=REASONS["COST"])
 
 

@@ -8,12 +8,13 @@ from bqmv import limits
 from bqmv.errors import BigQueryError
 from bqmv.functions.aggregates.definitions import Reducer, Rows, aggregate, bounded
 from bqmv.functions.aggregates.grouping import group_key
-from bqmv.functions.aggregates.lists import flattened, kept, unless_empty
+from bqmv.functions.aggregates.lists import kept, unless_empty
 from bqmv.functions.aggregates.sums import totalling
 from bqmv.functions.growth import check_generated
 from bqmv.functions.ordering import sort_order
 from bqmv.plan.expressions import AggregateCall, Expr, SortKey
 from bqmv.plan.types import FLOAT64, INT64, INTERVAL, Type, array_of, struct_of
+from bqmv.plan.values import flattened
 
 _LARGEST_SKETCH = 32_768  # A byte for each register, at the default precision.
 _MOST_ELEMENTS = 100_000

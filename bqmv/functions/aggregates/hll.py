@@ -5,10 +5,10 @@ import polars as pl
 from bqmv.functions.aggregates import sketches
 from bqmv.functions.aggregates.definitions import Reducer, aggregate, bounded
 from bqmv.functions.aggregates.fingerprint import fingerprint_bytes, fingerprint_integers
-from bqmv.functions.aggregates.lists import flattened
 from bqmv.functions.batch import Batch
 from bqmv.functions.registry import scalar
 from bqmv.plan.expressions import AggregateCall
+from bqmv.plan.values import flattened
 
 # The numbers by which a sketch records the type of its values. NUMERIC's is bqmv's own, as is its hash.
 _VALUE_TYPES = {"INT64": 8, "STRING": 11, "BYTES": 11, "NUMERIC": 1000}

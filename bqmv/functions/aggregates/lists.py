@@ -12,10 +12,7 @@ from bqmv.functions.ordering import sort_order
 from bqmv.plan.expressions import AggregateCall, Expr
 from bqmv.plan.sizes import leaf_sizes
 from bqmv.plan.types import BYTES, Type, array_of
-
-
-def flattened(lists: pl.Expr) -> pl.Expr:
-    return lists.explode(empty_as_null=False, keep_nulls=False)
+from bqmv.plan.values import flattened
 
 
 def unless_empty(lists: pl.Series, value: pl.Expr) -> pl.Series:
